@@ -1,0 +1,1 @@
+"""The harness: it checks and times any operator, and names none."""

@@ -1,0 +1,19 @@
+# The harness's own kernels on CUDA and ROCm.
+operator: probes
+keys: {words: 0}
+inputs:
+  data: {dtype: int32, shape: [words]}
+
+variants:
+  begin:
+    dispatches:
+      - template: probes.py.jinja
+        entry: wavebench_begin
+        let: {BLOCK: 8192}
+        warps: 8
+        grid: max(words // BLOCK, 1)
+    align: {data: 16, words: 16}
+  end:
+    dispatches: [{template: probes.py.jinja, entry: wavebench_end, grid: 1, warps: 1}]
+  lanes:
+    dispatches: [{template: probes.py.jinja, entry: wavebench_lanes, grid: 1, warps: 4}]

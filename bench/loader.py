@@ -1,0 +1,48 @@
+"""Imports an operator's file."""
+
+import importlib.util
+import sys
+import traceback
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+
+from wavebench.bench.operator import Operator
+from wavebench.bench.settings import Settings
+from wavebench.codegen.errors import InputError, suggest
+from wavebench.codegen.library import Library
+
+
+def describe_failure(error: BaseException, file: Path) -> str:
+    """The error, with the last line of the operator's file that it passed through."""
+    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)]
+    if isinstance(error, SyntaxError) and error.filename:
+        return f"{error.filename}:{error.lineno}: {error.msg}"
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return f"{file}:{lines[-1]}: {kind}{error}" if lines else f"{kind}{error}"
+
+
+def load_operator(settings: Settings) -> Operator:
+    file = settings.file
+    name = f"wavebench_operator_{file.stem}"
+    loader = SourceFileLoader(name, str(file))
+    spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(file.parent))  # It may import its neighbours.
+    try:
+        loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        raise InputError(describe_failure(error, file)) from error
+    found = {value.name: value for value in vars(module).values() if isinstance(value, Operator)}
+    if not found:
+        raise InputError(f"{file}: defines no wavebench.Operator")
+    if settings.operator is None and len(found) > 1:
+        raise InputError(f"{file}: defines {', '.join(found)}; choose one with --operator")
+    chosen = settings.operator or next(iter(found))
+    if chosen not in found:
+        raise InputError(f"{file}: no operator {chosen!r}; {suggest(chosen, found)}")
+    operator = found[chosen]
+    if settings.generated is not None:
+        operator.library = Library.open(settings.generated)
+    operator.check_complete()
+    return operator

@@ -1,0 +1,158 @@
+"""The contract between an operator's file and the harness."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from wavebench.codegen.errors import InputError
+from wavebench.codegen.interface import Case
+from wavebench.codegen.library import AUTO, Library
+
+Function = Callable[..., Any]
+Role = Literal["variant", "peer"]
+
+
+@dataclass(frozen=True)
+class Toggle:
+    """What setting an environment variable to 1 does to a run."""
+
+    keep: Callable[[Case], bool] | None = None  # only the cases for which this holds
+    chain: int | None = None  # invocations in a submission
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A variant or peer given as a Python callable."""
+
+    name: str
+    role: Role
+    function: Function
+    backends: tuple[str, ...]
+    prepare: Function | None
+
+
+class Operator:
+    """An operator's cases, inputs, reference and contenders.
+
+    Args:
+        name: names the operator in results.
+        cases: the default cases, or named sets of them with `default` among the names. A set
+            named `small` replaces the default on software devices. With `variants`, the YAML's
+            cases serve when this is left out.
+        variants: YAML files of generated variants, relative to the calling file.
+        mutates: positions of the inputs that change in place. They are checked as outputs and
+            restored outside the timed span.
+        tolerance: the largest absolute error allowed, or a function of the case's keys that gives
+            it. By default it follows the data.
+        toggles: environment variables that narrow a run. Results record their values.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        cases: Iterable[Case] | Mapping[str, Iterable[Case]] | None = None,
+        *,
+        variants: Sequence[str | Path] = (),
+        mutates: Iterable[int] = (),
+        tolerance: float | Function | None = None,
+        toggles: Mapping[str, Toggle] | None = None,
+    ) -> None:
+        self.name = name
+        self.file = Path(sys._getframe(1).f_code.co_filename).absolute()
+        sets = cases if isinstance(cases, Mapping) else {"default": cases} if cases else {}
+        self.own_cases = {label: [dict(case) for case in group] for label, group in sets.items()}
+        self.variant_files = [self.file.parent / path for path in variants]
+        self.mutates = tuple(mutates)
+        self.tolerance = tolerance
+        self.toggles = dict(toggles or {})
+        self.contenders: dict[str, Contender] = {}
+        self.upcast = True
+        self.make_inputs: Function | None = None
+        self.compute_reference: Function | None = None
+        self.count_bytes: Function | None = None
+        self.count_flops: Function | None = None
+        self.model_cases: Function | None = None
+
+    @cached_property
+    def library(self) -> Library | None:
+        """The generated variants. A build or an artifact may set this in their place."""
+        return Library(self.variant_files) if self.variant_files else None
+
+    def inputs(self, function: Function) -> Function:
+        """Called with a case's keys, seeded, with the device as torch's default."""
+        self.make_inputs = function
+        return function
+
+    def reference(self, function: Function | None = None, *, upcast: bool = True) -> Function:
+        """Called with the inputs widened to float64, and once more as they are, for the tolerance.
+
+        With `upcast=False` it gets them as they are, and widens what it reads. If it then has a
+        parameter `wide`, that says which of the two runs this is.
+        """
+
+        def register(chosen: Function) -> Function:
+            self.compute_reference, self.upcast = chosen, upcast
+            return chosen
+
+        return register(function) if function else register
+
+    def variant(self, function: Function | None = None, **options: Any) -> Function:
+        """An implementation under test. It may raise `Unsupported` to skip a case.
+
+        Options: `name`; `backends`, among cuda, rocm and cpu; and `prepare`, a function that turns
+        the inputs into this one's arguments outside the timed span.
+        """
+        return self._contender("variant", function, **options)
+
+    def peer(self, function: Function | None = None, **options: Any) -> Function:
+        """What a user would call otherwise. Takes the options of `variant`."""
+        return self._contender("peer", function, **options)
+
+    def bytes(self, function: Function) -> Function:
+        """The fewest bytes that a case must move, from its keys and, if asked for, `inputs`."""
+        self.count_bytes = function
+        return function
+
+    def flops(self, function: Function) -> Function:
+        """The floating-point operations that a case needs, from the same."""
+        self.count_flops = function
+        return function
+
+    def from_model(self, function: Function) -> Function:
+        """Turns a `bench.models.Model` into the keys that it fixes, one mapping for each layer."""
+        self.model_cases = function
+        return function
+
+    def check_complete(self) -> None:
+        parts = {
+            "@inputs": self.make_inputs,
+            "@reference": self.compute_reference,
+            "variant or peer": self.contenders or self.library,
+        }
+        for part, present in parts.items():
+            if not present:
+                raise InputError(f"{self.file}: operator {self.name!r} has no {part}")
+        generated = self.library.variants.values() if self.library else ()
+        for name in self.contenders:
+            if any(name in group or name == AUTO for group in generated):
+                raise InputError(f"{self.file}: {name!r} is also a generated variant's name")
+
+    def _contender(
+        self,
+        role: Role,
+        function: Function | None,
+        name: str | None = None,
+        backends: Iterable[str] = ("cuda", "rocm", "cpu"),
+        prepare: Function | None = None,
+    ) -> Function:
+        def register(chosen: Function) -> Function:
+            label = name or getattr(chosen, "__name__", None)
+            if label is None or label in self.contenders:
+                raise InputError(f"{role} {label or chosen!r} needs a `name=` of its own")
+            self.contenders[label] = Contender(label, role, chosen, tuple(backends), prepare)
+            return chosen
+
+        return register(function) if function else register

@@ -1,0 +1,58 @@
+"""The results format, for runs and traces alike. docs/formats.md describes it."""
+
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+FORMAT = "wavebench.results"
+VERSION = 1
+FAILED = ("wrong", "error")
+
+Row = dict[str, Any]
+Results = dict[str, Any]
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON can hold it. `torch.float16` becomes `float16`."""
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, int | str):
+        return value
+    return plain(value.tolist()) if hasattr(value, "tolist") else str(value).removeprefix("torch.")
+
+
+def case_label(case: Mapping[str, Any]) -> str:
+    """The case as `--shape` would take it."""
+    return ",".join(f"{key}={value}" for key, value in plain(case).items())
+
+
+def new_results(build: Mapping[str, Any], runtime: Mapping[str, Any], **more: Any) -> Results:
+    head = {"format": FORMAT, "version": VERSION, "build": build, "runtime": runtime}
+    return {**head, **more, "rows": []}
+
+
+def new_row(op: str | None, case: Mapping[str, Any] | None, variant: str | None, **more: Any) -> Row:
+    """A row that is still to be run."""
+    head = {"op": op, "case": plain(case), "variant": variant, "role": "variant", "status": "ok"}
+    return {**head, "median_us": None, "busy_us": None, "samples_us": [], "kernels": [], **more}
+
+
+def without_time(row: Row, status: str, reason: str) -> Row:
+    cleared = {"median_us": None, "busy_us": None, "samples_us": [], "kernels": []}
+    return {**row, **cleared, "status": status, "reason": reason}
+
+
+def to_json(results: Results) -> str:
+    """One line for each row, so that a diff shows which rows changed."""
+
+    def line(value: Any) -> str:
+        return json.dumps(plain(value), separators=(",", ":"), allow_nan=False)
+
+    head = [f" {line(key)}: {line(value)}" for key, value in results.items() if key != "rows"]
+    rows = ",\n".join(f"  {line(row)}" for row in results["rows"])
+    return "{\n" + ",\n".join([*head, f' "rows": [\n{rows}\n ]']) + "\n}\n"

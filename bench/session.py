@@ -1,0 +1,133 @@
+"""An operator on a device: which rows a run has, and running them case by case."""
+
+import gc
+import uuid
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+from wavebench.bench.case_run import CaseRun, Entry
+from wavebench.bench.cases import choose_cases, read_toggles
+from wavebench.bench.devices import open_device
+from wavebench.bench.loader import load_operator
+from wavebench.bench.results import Row, case_label, new_row, without_time
+from wavebench.bench.settings import Settings
+from wavebench.bench.survey import Survey
+from wavebench.codegen.errors import InputError, Unsupported, suggest
+from wavebench.codegen.interface import Case
+from wavebench.codegen.library import AUTO
+
+
+class Session:
+    def __init__(self, settings: Settings, backend: str) -> None:
+        self.operator = load_operator(settings)
+        self.toggles = read_toggles(self.operator)
+        chains = [self.operator.toggles[name].chain for name, on in self.toggles.items() if on]
+        if forced := next(filter(None, chains), None):
+            if settings.chain not in (None, forced):
+                names = [n for n, on in self.toggles.items() if on and self.operator.toggles[n].chain]
+                raise InputError(f"--chain {settings.chain} contradicts {names[0]}=1")
+            settings = replace(settings, chain=forced)
+        self.settings = settings
+        self.device = open_device(backend, settings, self.operator.library)
+        self.process = uuid.uuid4().hex[:8]
+        cases, self.notes = choose_cases(self.operator, settings, self.device.software)
+        self._check_names()
+        chosen = [(case, self._names(case)) for case in cases]
+        self.cases = [(case, names) for case, names in chosen if names]
+        if not self.cases:
+            if not settings.filters:
+                raise InputError(f"{self.operator.name} has no variant for the {backend} back end")
+            example = f"{case_label(cases[0])}/{self._available()[0]}"
+            raise InputError(f"--filter matches no row; rows have names like {example}")
+
+    def survey(self) -> Survey:
+        library, settings = self.operator.library, self.settings
+        build = {
+            "archs": list(library.archs) if library else None,
+            "waves": list(library.waves) if library else None,
+            "artifact_sha256": None,
+        }
+        kept = ("cache", "check_only", "seed", "precision", "time_limit")
+        recorded = {name: getattr(settings, name) for name in kept}
+        recorded |= {"chain": settings.chain or "auto", "environment": self.toggles}
+        rows = [[entry.row for entry in self.entries(n)] for n in range(len(self.cases))]
+        return Survey(build, self.device.describe(), recorded, self.notes + self.device.notes, rows)
+
+    def compile(self, report: Callable[[int, int], None]) -> None:
+        plans = [e.plan for n in range(len(self.cases)) for e in self.entries(n) if e.plan]
+        self.device.prepare([d.kernel for plan in plans for d in plan.dispatches], report)
+
+    def run_case(
+        self,
+        number: int,
+        settled: dict[str, Row],
+        eager: Collection[str],
+        announce: Callable[[str | None, str], None],
+    ) -> list[Row]:
+        """`settled` holds the rows of variants that have already cost a process."""
+        entries = self.entries(number)
+        for entry in entries:
+            name = entry.row["variant"]
+            entry.row, entry.replayable = settled.get(name, entry.row), name not in eager
+        run = CaseRun(self.operator, self.device, self.settings, announce)
+        rows = run.run(self.cases[number][0], entries)
+        for row in rows:
+            row["processes"] = [self.process] * len(row["samples_us"])
+        del run, entries
+        gc.collect(1)
+        self.device.release()
+        return rows
+
+    def entries(self, number: int) -> list[Entry]:
+        case, names = self.cases[number]
+        return [self._entry(case, name) for name in names]
+
+    def _entry(self, case: Case, name: str) -> Entry:
+        mode = {"cache": self.settings.cache, "chain": self.settings.chain or "auto"}
+        row = new_row(self.operator.name, case, name, backend=self.device.target.backend, **mode)
+        if contender := self.operator.contenders.get(name):
+            row["role"] = contender.role
+            return Entry(row, function=contender.function, prepare=contender.prepare)
+        assert self.operator.library is not None
+        try:
+            plan = self.operator.library.plan(name, case, self.device.target)
+        except Unsupported as reason:
+            return Entry(without_time(row, "skipped", str(reason)))
+        if name == AUTO:
+            row["picked"] = plan.variant
+        if plan.facts:
+            row["facts"] = dict(plan.facts)
+        return Entry(row, plan=plan)
+
+    def _available(self) -> list[str]:
+        library, target = self.operator.library, self.device.target
+        written = [c.name for c in self.operator.contenders.values() if target.backend in c.backends]
+        return (library.names(target) if library else []) + written
+
+    def _check_names(self) -> None:
+        available = self._available()
+        for pattern in self.settings.variants:
+            if not any(_matches(name, pattern) for name in available):
+                where = f"{self.operator.name} on {self.device.target.backend}"
+                raise InputError(f"{where} has no variant {pattern!r}; {suggest(pattern, available)}")
+
+    def _names(self, case: Case) -> list[str]:
+        settings, library = self.settings, self.operator.library
+        label = case_label(case)
+
+        def wanted(name: str) -> bool:
+            if settings.variants:
+                return any(_matches(name, pattern) for pattern in settings.variants)
+            written = name in self.operator.contenders or library is None
+            return written or (library is not None and library.in_sweep(name, case, self.device.target))
+
+        def passes(name: str) -> bool:
+            texts = [f"{label}/{name}", label, name, *label.split(",")]
+            return all(any(_matches(text, glob) for text in texts) for glob in settings.filters)
+
+        return [name for name in self._available() if wanted(name) and passes(name)]
+
+
+def _matches(text: str, pattern: str) -> bool:
+    return text == pattern or fnmatchcase(text, pattern)

@@ -1,0 +1,29 @@
+"""What a run was asked to do."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+DEVICES = ("auto", "cuda", "rocm", "vulkan", "cpu")
+
+
+@dataclass(frozen=True)
+class Settings:
+    file: Path  # the operator's Python file
+    operator: str | None = None  # which one, where the file has several
+    generated: Path | None = None  # a folder of rendered sources, in place of the YAML
+    device: str = "auto"
+    wave: int | None = None  # the dispatch table that the interpreter follows
+    require_gpu: bool = False
+    cases: tuple[str, ...] = ()  # names of case sets
+    shapes: tuple[str, ...] = ()
+    models: tuple[Path, ...] = ()
+    filters: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
+    chain: int | None = None  # None: probed for each case
+    cache: Literal["cold", "warm"] = "cold"
+    check_only: bool = False
+    seed: int = 0
+    precision: float = 0.005  # of a row's time, at 95% confidence
+    time_limit: float = 1.0  # seconds of sampling for a case, once the fewest rounds are in
+    timeout: float = 120.0  # seconds that one step of one variant may take

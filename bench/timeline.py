@@ -1,0 +1,70 @@
+"""Turns the device's activities, replay by replay, into a row's times."""
+
+import itertools
+import statistics
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from wavebench.bench import stats
+
+
+class Activity(NamedTuple):
+    """A kernel, copy or fill, by the device's clock."""
+
+    name: str
+    start_us: float
+    end_us: float
+
+
+Replay = Sequence[Activity]  # of one submission, in the order they started
+Round = Sequence[Replay]
+
+_OVERLAP_US = 0.1  # Less than this is within the clock's error.
+
+
+def span(replay: Replay, invocations: int) -> float:
+    """From the first start to the last end, for one invocation."""
+    return (max(a.end_us for a in replay) - min(a.start_us for a in replay)) / invocations
+
+
+def spans(rounds: Sequence[Round], invocations: int) -> list[list[float]]:
+    return [[span(replay, invocations) for replay in replays] for replays in rounds]
+
+
+def summarize(rounds: Sequence[Round], invocations: int) -> tuple[dict[str, Any], list[str]]:
+    """A row's timing fields, and flags for what a reader should know of them."""
+    replays = [replay for group in rounds for replay in group]
+    by_round = [[stats.microseconds(s) for s in group] for group in spans(rounds, invocations)]
+    samples = [sample for group in by_round for sample in group]
+    busy = [sum(a.end_us - a.start_us for a in replay) / invocations for replay in replays]
+    flags = []
+    pairs = (pair for replay in replays for pair in itertools.pairwise(replay))
+    if any(after.start_us < before.end_us - _OVERLAP_US for before, after in pairs):
+        flags.append("dispatches overlap")
+    names = [activity.name for activity in replays[0]][: len(replays[0]) // invocations]
+    regular = all([a.name for a in replay] == names * invocations for replay in replays)
+    if not regular:
+        flags.append("dispatches differ between calls")
+        names = sorted({activity.name for replay in replays for activity in replay})
+
+    def durations(replay: Replay, position: int) -> list[float]:
+        by_name = (activity for activity in replay if activity.name == names[position])
+        own = replay[position :: len(names)] if regular else by_name
+        return [activity.end_us - activity.start_us for activity in own]
+
+    kernels = []
+    for position, name in enumerate(names):
+        each = [[durations(replay, position) for replay in group] for group in rounds]
+        flat = [duration for group in each for replay in group for duration in replay]
+        per_call = [[stats.microseconds(sum(r) / invocations) for r in group] for group in each]
+        kernels.append({"name": name, **stats.describe(flat), "samples_us": per_call})
+    spread = stats.spread(samples)
+    fields = {
+        "median_us": stats.microseconds(statistics.median(samples)),
+        "busy_us": stats.microseconds(statistics.median(busy)),
+        "spread": None if spread is None else round(spread, 5),
+        "precision": round(stats.precision(by_round), 5),
+        "samples_us": by_round,
+        "kernels": kernels,
+    }
+    return fields, flags

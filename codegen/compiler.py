@@ -1,0 +1,61 @@
+"""Compiles kernels on demand into a cache, in parallel where there are many."""
+
+import contextlib
+import hashlib
+import multiprocessing
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor, as_completed
+from pathlib import Path
+
+import msgpack
+
+from wavebench.codegen import triton_compiler
+from wavebench.codegen.binary import Binary
+from wavebench.codegen.errors import CompileError
+from wavebench.codegen.files import cache_folder, write_atomically
+from wavebench.codegen.plan import Kernel
+from wavebench.codegen.targets import Target
+
+_MAX_PROCESSES = 12  # Each takes about 200 MB.
+
+
+def compile_kernel(kernel: Kernel, target: Target) -> Binary:
+    return triton_compiler.compile_triton(kernel, target)
+
+
+class CachingCompiler:
+    def get(self, kernel: Kernel, target: Target) -> Binary:
+        path = self._path(kernel, target)
+        with contextlib.suppress(OSError, ValueError, TypeError):  # Absent or damaged: compile.
+            return Binary(**msgpack.unpackb(path.read_bytes()))
+        binary = compile_kernel(kernel, target)
+        write_atomically(path, msgpack.packb(vars(binary)))
+        return binary
+
+    def prepare(
+        self, kernels: Iterable[Kernel], target: Target, report: Callable[[int, int], None]
+    ) -> None:
+        paths = {self._path(kernel, target): kernel for kernel in kernels}
+        missing = [kernel for path, kernel in paths.items() if not path.exists()]
+        processes = min(len(os.sched_getaffinity(0)), len(missing), _MAX_PROCESSES)
+        if processes < 2:
+            return
+        report(0, len(missing))
+        spawn = multiprocessing.get_context("spawn")
+        # A compiler that crashes breaks the pool. `get` then meets the crash, and costs one row.
+        with contextlib.suppress(BrokenExecutor), ProcessPoolExecutor(processes, spawn) as pool:
+            jobs = [pool.submit(_fill_cache, kernel, target) for kernel in missing]
+            for done, job in enumerate(as_completed(jobs), 1):
+                job.result()
+                report(done, len(missing))
+
+    def _path(self, kernel: Kernel, target: Target) -> Path:
+        tool = triton_compiler.version()
+        parts = (kernel.key, target.arch, tool, bool(os.environ.get("WAVEBENCH_LINE_INFO")))
+        return cache_folder("binaries") / hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def _fill_cache(kernel: Kernel, target: Target) -> None:
+    with contextlib.suppress(CompileError):
+        CachingCompiler().get(kernel, target)

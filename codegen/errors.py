@@ -1,0 +1,25 @@
+"""The failures that are not bugs in wavebench."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message names the file, the place and the cause; exit status 2."""
+
+
+class Unsupported(Exception):
+    """A variant cannot run this case on this device. Its row is skipped with this reason."""
+
+
+class CompileError(Exception):
+    """A compiler refused a kernel."""
+
+
+def suggest(name: object, known: Iterable[object]) -> str:
+    """The end of a message about an unknown name: the nearest known one, or all of them."""
+    names = sorted(str(each) for each in known)
+    if close := difflib.get_close_matches(str(name), names, n=1):
+        return f"did you mean {close[0]!r}?"
+    shown = ", ".join(names[:24]) + (", ..." if len(names) > 24 else "")
+    return f"known: {shown or 'none'}"

@@ -1,0 +1,113 @@
+"""Launches as data: what a generated variant asks a device to do for one case."""
+
+import hashlib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from wavebench.codegen.dtypes import size_of
+
+Constant = bool | int | float | str
+
+
+@dataclass(frozen=True)
+class Source:
+    """One rendered template."""
+
+    name: str  # its file name
+    template: str
+    language: str
+    text: str = field(repr=False)
+
+
+class Parameter(NamedTuple):
+    """One slot of a kernel's argument layout."""
+
+    name: str
+    type: str  # `*fp16`, `i32`, `i64` or `fp32`; for a shader also `texture`
+    align: int = 1  # bytes for a pointer; for an integer, a divisor that the compiler may assume
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Everything that decides a binary, apart from the arch and the compiler."""
+
+    source: Source
+    entry: str
+    parameters: tuple[Parameter, ...] = ()
+    constants: tuple[tuple[str, Constant | None], ...] = ()
+    options: tuple[tuple[str, Constant], ...] = ()
+
+    @cached_property
+    def key(self) -> str:
+        layout = [tuple(parameter) for parameter in self.parameters]
+        parts = (self.source.text, self.entry, layout, self.constants, self.options)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "source": vars(self.source),
+            "entry": self.entry,
+            "parameters": [list(parameter) for parameter in self.parameters],
+            "constants": dict(self.constants),
+            "options": dict(self.options),
+        }
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Kernel":
+        return cls(
+            Source(**data["source"]),
+            data["entry"],
+            tuple(Parameter(*parameter) for parameter in data["parameters"]),
+            tuple(data["constants"].items()),
+            tuple(data["options"].items()),
+        )
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A tensor operand or a piece of scratch."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    storage: str = "buffer"  # or `texture`, for shaders
+    zeroed: bool = False  # Scratch that starts as zeros, and that its kernels leave as zeros.
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.count * size_of(self.dtype)
+
+
+@dataclass(frozen=True)
+class Ref:
+    """An argument that is known only at launch: a buffer or a scalar input, by name."""
+
+    name: str
+
+
+Argument = Ref | int | float
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    name: str
+    kernel: Kernel
+    grid: tuple[int, int, int]  # in workgroups
+    arguments: tuple[Argument, ...]  # one for each of the kernel's parameters
+    specialization: tuple[Constant, ...] = ()  # a shader's constants by id; the local size is first
+
+
+@dataclass(frozen=True)
+class Plan:
+    variant: str
+    inputs: Mapping[str, Buffer | None]  # in call order; None for a scalar or an absent tensor
+    outputs: Mapping[str, Buffer]
+    scratch: Mapping[str, Buffer]
+    dispatches: tuple[Dispatch, ...]
+    facts: Mapping[str, Any] = field(default_factory=dict)  # shown beside the measured time

@@ -1,0 +1,158 @@
+"""Turns a variant, a case and a target into a plan."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from wavebench.codegen.dtypes import DTYPES
+from wavebench.codegen.errors import InputError, Unsupported, suggest
+from wavebench.codegen.expressions import Expression
+from wavebench.codegen.interface import BufferSpec, Interface
+from wavebench.codegen.plan import Argument, Buffer, Dispatch, Kernel, Parameter, Plan, Ref
+from wavebench.codegen.signature import read_signature
+from wavebench.codegen.targets import Target
+from wavebench.codegen.templates import Sources
+from wavebench.codegen.variants import DispatchSpec, Variant
+
+STORAGES = ("buffer", "texture")
+
+
+def variant_scope(
+    interface: Interface, variant: Variant, case: Mapping[str, Any], target: Target
+) -> dict[str, Any]:
+    """Every name that the variant's expressions see. Raises Unsupported if a `when` fails."""
+    scope = interface.scope(case) | vars(target) | dict(variant.params)
+    # Conditions come as early as they can, so that they may guard a `let` that would fail.
+    _demand((c for c in variant.when if not c.names & set(variant.let)), scope)
+    for name, expression in variant.let.items():
+        scope[name] = expression(scope)
+    _demand(variant.when, scope)
+    return scope
+
+
+def _demand(conditions: Iterable[Expression], scope: Mapping[str, Any]) -> None:
+    for condition in conditions:
+        if not condition(scope):
+            raise Unsupported(f"needs {condition.explain(scope)}")
+
+
+class Planner:
+    def __init__(
+        self,
+        interface: Interface,
+        sources: Sources,
+        variant: Variant,
+        case: Mapping[str, Any],
+        target: Target,
+    ) -> None:
+        self.interface, self.sources, self.variant = interface, sources, variant
+        self.scope = variant_scope(interface, variant, case, target)
+        self.scalars = {n: s for n, s in interface.inputs.items() if isinstance(s, str)}
+        specs = {**interface.inputs, **interface.outputs, **variant.scratch}
+        self.buffers = {n: self._buffer(n, s) for n, s in specs.items() if not isinstance(s, str)}
+
+    def plan(self) -> Plan:
+        def present(names: Iterable[str]) -> dict[str, Buffer]:
+            return {name: buffer for name in names if (buffer := self.buffers[name])}
+
+        wanted = [d for d in self.variant.dispatches if all(c(self.scope) for c in d.when)]
+        return Plan(
+            variant=self.variant.name,
+            inputs={name: self.buffers.get(name) for name in self.interface.inputs},
+            outputs=present(self.interface.outputs),
+            scratch=present(self.variant.scratch),
+            dispatches=tuple(self._dispatch(spec) for spec in wanted),
+            facts={name: fact(self.scope) for name, fact in self.variant.facts.items()},
+        )
+
+    def _buffer(self, name: str, spec: BufferSpec) -> Buffer | None:
+        chosen = self.variant.storage.get(name)
+        storage = chosen(self.scope) if chosen else "buffer"
+        if chosen and storage not in STORAGES:
+            raise InputError(f"{chosen.place}: no storage {storage!r}; {suggest(storage, STORAGES)}")
+        return spec.resolve(self.scope, storage)
+
+    def _dispatch(self, spec: DispatchSpec) -> Dispatch:
+        scope = dict(self.scope)
+        for name, expression in spec.let.items():
+            scope[name] = expression(scope)
+        grid = _triple(spec.grid, scope)
+        if spec.language == "glsl":
+            return self._shader(spec, scope, grid)
+        if max(grid[1:]) > 65535 or grid[0] >= 2**31:
+            raise Unsupported(f"{spec.name} needs a grid of {grid}, beyond the device's limit")
+        return self._triton(spec, scope, grid)
+
+    def _triton(
+        self, spec: DispatchSpec, scope: Mapping[str, Any], grid: tuple[int, int, int]
+    ) -> Dispatch:
+        """A kernel's parameters are found by name: among operands, scratch, then values."""
+        source = self.sources.for_case(self.variant, spec, self.scope)
+        entry, annotations = read_signature(source, spec.entry)
+        slots: list[tuple[Parameter, Argument]] = []
+        constants: dict[str, Any] = {}
+        for name, annotation in annotations.items():
+            align = self.variant.align[name].integer(scope) if name in self.variant.align else 1
+            if name in self.scalars:
+                slots.append((Parameter(name, self.scalars[name]), Ref(name)))
+            elif buffer := self.buffers.get(name):
+                align = align if name in self.interface.inputs else 16  # Ours are aligned.
+                slots.append((Parameter(name, "*" + DTYPES[buffer.dtype].triton, align), Ref(name)))
+            elif name in self.buffers:
+                constants[name] = None
+            elif name not in scope:
+                hint = suggest(name, [*scope, *self.buffers, *self.scalars])
+                raise InputError(f"{spec.place}: {entry}'s parameter {name!r} is undefined; {hint}")
+            elif annotation == "constexpr":
+                constants[name] = scope[name]
+            else:
+                slots.append(_number(spec, name, scope[name], annotation, align))
+        options = tuple((name, value.integer(scope)) for name, value in spec.options.items())
+        threads = dict(options).get("num_warps", 4) * scope["wave"]
+        if threads > scope["max_threads"]:
+            raise Unsupported(f"needs {threads} threads; the limit is {scope['max_threads']}")
+        parameters = tuple(parameter for parameter, _ in slots)
+        kernel = Kernel(source, entry, parameters, tuple(constants.items()), options)
+        return Dispatch(spec.name, kernel, grid, tuple(argument for _, argument in slots))
+
+    def _shader(
+        self, spec: DispatchSpec, scope: Mapping[str, Any], grid: tuple[int, int, int]
+    ) -> Dispatch:
+        """Bindings come first, in order, then the push constants."""
+        slots: list[tuple[Parameter, Argument]] = []
+        for name in spec.bindings:
+            buffer = self.buffers[name]
+            kind = "texture" if buffer and buffer.storage == "texture" else "*"
+            slots.append((Parameter(name, kind), Ref(name)))
+        for push in spec.push:
+            if push.text in self.scalars:
+                slots.append((Parameter(push.text, self.scalars[push.text]), Ref(push.text)))
+            else:
+                slots.append(_number(spec, push.text, push(scope), "", 1))
+        source = self.sources.for_case(self.variant, spec, self.scope)
+        return Dispatch(
+            spec.name,
+            Kernel(source, "main", tuple(parameter for parameter, _ in slots)),
+            grid,
+            tuple(argument for _, argument in slots),
+            (*_triple(spec.local, scope), *(value(scope) for value in spec.specialize)),
+        )
+
+
+def _triple(sizes: Iterable[Expression], scope: Mapping[str, Any]) -> tuple[int, int, int]:
+    x, y, z, *_ = [size.integer(scope) for size in sizes] + [1, 1, 1]
+    return x, y, z
+
+
+def _number(
+    spec: DispatchSpec, name: str, value: object, annotation: str, align: int
+) -> tuple[Parameter, Argument]:
+    if not isinstance(value, int | float):
+        raise InputError(f"{spec.place}: {name} is {value!r}; a run-time argument is a number")
+    if isinstance(value, float) or annotation == "float32":
+        return Parameter(name, "fp32"), float(value)
+    bits = 64 if annotation == "int64" else 32
+    if not -(2 ** (bits - 1)) <= value < 2 ** (bits - 1):
+        raise Unsupported(f"{name} = {value} does not fit in {bits} bits")
+    if value % align:
+        raise Unsupported(f"needs {name} to be a multiple of {align}, not {value}")
+    return Parameter(name, f"i{bits}", align), int(value)

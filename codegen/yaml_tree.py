@@ -1,0 +1,95 @@
+"""YAML whose every value remembers its file and line, for error messages."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+
+from wavebench.codegen.errors import InputError, suggest
+from wavebench.codegen.files import read_text
+
+_MAX_DEPTH = 16
+
+
+@dataclass(frozen=True)
+class Node:
+    value: Any  # a dict or list of nodes, or a scalar
+    place: str  # file:line
+
+    def fail(self, cause: str) -> NoReturn:
+        raise InputError(f"{self.place}: {cause}")
+
+    def mapping(self, allowed: Collection[str] | None = None) -> dict[str, "Node"]:
+        if self.value is None:
+            return {}
+        if not isinstance(self.value, dict):
+            self.fail(f"expected `name: value` pairs, found {self.plain()!r}")
+        for name, child in self.value.items():
+            if allowed is not None and name not in allowed:
+                child.fail(f"unknown field {name!r}; {suggest(name, allowed)}")
+        return dict(self.value)
+
+    def items(self) -> list["Node"]:
+        """The elements of a list. Any other value is a list of one."""
+        if self.value is None:
+            return []
+        return list(self.value) if isinstance(self.value, list) else [self]
+
+    def get(self, name: str) -> "Node":
+        return self.mapping().get(name, Node(None, self.place))
+
+    def need(self, name: str) -> "Node":
+        child = self.get(name)
+        if child.value is None:
+            self.fail(f"missing field {name!r}")
+        return child
+
+    def text(self) -> str:
+        if not isinstance(self.value, str):
+            self.fail(f"expected text, found {self.plain()!r}")
+        return self.value
+
+    def scalar(self) -> bool | int | float | str:
+        if not isinstance(self.value, bool | int | float | str):
+            self.fail(f"expected a number, a boolean or text, found {self.plain()!r}")
+        return self.value
+
+    def plain(self) -> Any:
+        if isinstance(self.value, dict):
+            return {name: child.plain() for name, child in self.value.items()}
+        if isinstance(self.value, list):
+            return [child.plain() for child in self.value]
+        return self.value
+
+
+def load_yaml(path: Path) -> Node:
+    text = read_text(path)
+    try:
+        root = yaml.compose(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        if root is None:
+            raise InputError(f"{path}: the file is empty")
+        return _convert(root, path, yaml.SafeLoader(""), 0)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from error
+
+
+def _convert(node: yaml.Node, path: Path, loader: yaml.SafeLoader, depth: int) -> Node:
+    place = f"{path}:{node.start_mark.line + 1}"
+    if depth > _MAX_DEPTH:
+        raise InputError(f"{place}: nested more than {_MAX_DEPTH} deep")
+    if isinstance(node, yaml.SequenceNode):
+        return Node([_convert(item, path, loader, depth + 1) for item in node.value], place)
+    if not isinstance(node, yaml.MappingNode):
+        return Node(loader.construct_object(node), place)
+    children: dict[str, Node] = {}
+    for key, value in node.value:
+        name, line = str(key.value), f"{path}:{key.start_mark.line + 1}"
+        if name in children:
+            raise InputError(f"{line}: {name!r} is already set at {children[name].place}")
+        children[name] = Node(_convert(value, path, loader, depth + 1).value, line)
+    return Node(children, place)

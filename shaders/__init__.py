@@ -1,0 +1,1 @@
+"""GLSL templates and their variant lists, a folder for each operator."""

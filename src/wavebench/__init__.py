@@ -1,0 +1,26 @@
+"""Check and time GPU operators. The names here load on first use, so importing this is cheap."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from wavebench.bench.operator import Operator, Toggle
+    from wavebench.codegen.errors import InputError, Unsupported
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Operator", "Toggle", "Unsupported"]
+
+_HOMES = {
+    "InputError": "codegen.errors",
+    "Operator": "bench.operator",
+    "Toggle": "bench.operator",
+    "Unsupported": "codegen.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "ops":
+        return importlib.import_module(f"{__name__}.ops")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

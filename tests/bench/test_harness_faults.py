@@ -1,0 +1,3 @@
+from support.harness_faults import *  # noqa: F403
+
+DEVICE = "cpu"

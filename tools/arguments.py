@@ -1,0 +1,82 @@
+"""Argument types and output files that the commands share."""
+
+import argparse
+import math
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from wavebench import ops
+from wavebench.codegen.errors import InputError, suggest
+from wavebench.codegen.files import cache_folder, write_atomically
+
+STDOUT = "-"
+
+
+def positive_int(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def positive_float(text: str) -> float:
+    try:
+        value = float(text.removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not 0 < value < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+    return value
+
+
+def names(text: str) -> list[str]:
+    if words := [word.strip() for word in text.split(",") if word.strip()]:
+        return words
+    raise argparse.ArgumentTypeError("the list is empty")
+
+
+def operator_file(name: str) -> Path:
+    """A built-in operator's file, or the user's own."""
+    built_in = ops.benchmarks()
+    if name in built_in:
+        return built_in[name]
+    if Path(name).is_file():
+        return Path(name).absolute()
+    if name.endswith(".py") or os.sep in name:
+        raise InputError(f"{name}: no such file")
+    raise InputError(f"no operator {name!r}; {suggest(name, built_in)} (or give a FILE.py)")
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | Path] = ()) -> None:
+    """Refuses, before any work is done, outputs that could not be written or would destroy data."""
+    taken = {os.path.realpath(path): "an input" for path in inputs}
+    for name in (output for output in outputs if output is not None):
+        key = name if name == STDOUT else os.path.realpath(name)
+        if key in taken:
+            raise InputError(f"cannot write {name}: it is also {taken[key]}")
+        taken[key] = "another output"
+        path = Path(key)
+        if name == STDOUT or (Path(name).exists() and not path.is_file() and not path.is_dir()):
+            continue
+        if path.is_dir() or name.endswith(os.sep):
+            raise InputError(f"cannot write {name}: it is a folder")
+        folder = next(parent for parent in path.parents if parent.exists())
+        if not folder.is_dir() or not os.access(folder, os.W_OK):
+            raise InputError(f"cannot write {name}: {folder} is not a writable folder")
+
+
+def write_output(name: str, text: str) -> None:
+    if name == STDOUT:
+        sys.stdout.write(text)
+        sys.stdout.flush()
+        return
+    try:
+        write_atomically(Path(name), text)
+    except OSError as error:
+        rescued = cache_folder("rescued") / f"{os.getpid()}-{Path(name).name}"
+        try:
+            write_atomically(rescued, text)
+        except OSError:
+            raise InputError(f"cannot write {name}: {error.strerror}") from error
+        raise InputError(f"cannot write {name}: {error.strerror}; saved as {rescued}") from error

@@ -1,0 +1,180 @@
+"""A run in the terminal: progress while it goes, and a table for each case as it finishes."""
+
+import re
+import time
+from collections import Counter, defaultdict
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from wavebench.bench.results import Results, Row, case_label
+from wavebench.bench.stats import geometric_mean
+
+_COLUMNS = {"time": 10, "spread": 7, "vs peer": 8, "rate": 14, "floor": 6}
+_NAME_WIDTH = 18
+_SMALLEST_SHARES = 24
+
+
+def printable(text: object) -> str:
+    """Control characters in a name or a reason must not drive the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(text))
+
+
+def duration(us: float) -> str:
+    value, unit = (us, "µs") if us < 1e3 else (us / 1e3, "ms") if us < 1e6 else (us / 1e6, "s")
+    return f"{value:.{2 if value < 100 else 1}f} {unit}"
+
+
+def _rate(row: Row) -> str:
+    if row.get("flops") and (row.get("bound") == "compute" or not row.get("bytes")):
+        giga = row["flops"] / row["median_us"] / 1e3
+        return f"{giga / 1e3:.1f} TFLOP/s" if giga >= 1e3 else f"{giga:.1f} GFLOP/s"
+    if row.get("bytes"):
+        giga = row["bytes"] / row["median_us"] / 1e3
+        return f"{giga:.0f} GB/s" if giga >= 100 else f"{giga:.1f} GB/s"
+    return ""
+
+
+def _shares(row: Row, width: int) -> str:
+    """Each dispatch's part of the busy time, with names cut to fit."""
+    kernels = row["kernels"]
+    total = sum(kernel["total_us"] for kernel in kernels) or 1
+    if len(kernels) == 1:
+        name = row.get("picked") or kernels[0].get("dispatch") or kernels[0]["name"]
+        return _cut(name.removeprefix("void "), width)
+    shown = sorted(kernels, key=lambda kernel: -kernel["total_us"])[: width // 10]
+    more = f" +{len(kernels) - len(shown)}" if len(shown) < len(kernels) else ""
+    names = [(k.get("dispatch") or k["name"].removeprefix("void "), k) for k in kernels if k in shown]
+    for room in range(width, 0, -1):
+        parts = [f"{_cut(name, room)} {kernel['total_us'] / total:.0%}" for name, kernel in names]
+        if len(text := ", ".join(parts) + more) <= width:
+            break
+    return text
+
+
+def _cut(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+class RunDisplay:
+    def __init__(self, console: Console) -> None:
+        self.console = console
+        columns = BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn()
+        self.progress = Progress(
+            *columns,
+            TextColumn("{task.description}", markup=False),
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+            redirect_stdout=False,
+            refresh_per_second=4,
+        )
+        self.task = self.progress.add_task("starting", total=None)
+        self.name_width = _NAME_WIDTH
+        self.cases, self.finished_cases = 0, 0
+        self.start = self.last_report = time.monotonic()
+
+    def say(self, text: str, style: str = "") -> None:
+        self.console.print(Text(printable(text), style), soft_wrap=True)
+
+    def started(self, results: Results, cases: list[list[Row]]) -> None:
+        runtime, settings = results["runtime"], results["settings"]
+        wave = runtime["wave_probed"] and f"wave{runtime['wave_probed']}"
+        kind = [runtime["backend"], runtime["arch"], wave, runtime["software"] and "software"]
+        self.say(f"{cases[0][0]['op']} on {runtime['device']} ({', '.join(filter(None, kind))})", "bold")
+        mode = f"{settings['cache']} cache, chain {settings['chain']}, timer {runtime['timer']}"
+        toggles = [f"{name}=1" for name, on in settings["environment"].items() if on]
+        mode = "checks only" if settings["check_only"] else mode
+        self.say(", ".join([mode, f"seed {settings['seed']}", *toggles]))
+        for note in results["notes"]:
+            self.say(f"note: {note}", "yellow")
+        longest = max(len(self._name(row)) for rows in cases for row in rows)
+        self.name_width = max(_NAME_WIDTH, longest)
+        if not settings["check_only"]:
+            titles = "".join(title.rjust(width) for title, width in _COLUMNS.items())
+            self.say("")
+            self.say(f"  {'variant':<{self.name_width}}{titles}  dispatches", "bold")
+        self.cases = len(cases)
+        self.progress.update(self.task, total=self.cases)
+
+    def step(self, variant: str | None, step: str) -> None:
+        text = f"{step} {variant}" if variant else step
+        self.progress.update(self.task, description=printable(text))
+        if not self.console.is_terminal and time.monotonic() - self.last_report > 10:
+            self.last_report = time.monotonic()
+            self.say(f"... {text}", "dim")
+
+    def finished(self, rows: list[Row]) -> None:
+        self.finished_cases += 1
+        self.last_report = time.monotonic()
+        self.progress.advance(self.task)
+        chain = max(row.get("invocations", 1) for row in rows)
+        title = case_label(rows[0]["case"]) + (f"  (chain of {chain})" if chain > 1 else "")
+        self.say(f"[{self.finished_cases}/{self.cases}] {title}", "cyan")
+        quiet: dict[str, list[str]] = defaultdict(list)  # rows with no figures, by what they say
+        for row in rows:
+            if row["status"] == "skipped":
+                quiet[f"skipped, {row['reason']}"].append(row["variant"])
+            elif row["status"] != "ok":
+                lines = row["reason"].strip().splitlines() or [""]
+                cause = lines[0] + (f" ... {lines[-1]}" if len(lines) > 1 else "")
+                self.say(f"  {self._name(row):<{self.name_width}} {row['status'].upper()}: {cause}", "red")
+            elif row["median_us"] is None:
+                quiet[f"right ({row['executed']})"].append(row["variant"])
+            else:
+                self._timed(row)
+        for what, variants in quiet.items():
+            shown = ", ".join(variants[:8]) + (f" and {len(variants) - 8} more" * (len(variants) > 8))
+            self.say(f"  {shown}: {what}", "dim" if what.startswith("skipped") else "green")
+
+    def summary(self, results: Results) -> None:
+        rows = results["rows"]
+        ratios: dict[str, list[Row]] = defaultdict(list)
+        for row in rows:
+            if row["role"] == "variant" and row.get("speedup"):
+                ratios[row["variant"]].append(row)
+        self.say("")
+        for name in ["auto"] if "auto" in ratios else list(ratios)[:8]:
+            spans, busy = ([row[key] for row in ratios[name]] for key in ("speedup", "busy_speedup"))
+            self.say(
+                f"{name}: {geometric_mean(spans):.2f}× the best peer (busy time "
+                f"{geometric_mean(busy):.2f}×, lowest {min(spans):.2f}×), "
+                f"geometric mean of {len(spans)} case{'s' * (len(spans) > 1)}"
+            )
+        counts = Counter(row["status"] for row in rows)
+        tally = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
+        ending = f"; interrupted after {self.finished_cases} of {self.cases} cases"
+        self.say(
+            f"{tally or 'no rows'} in {time.monotonic() - self.start:.0f} s"
+            + (ending if results["interrupted"] else ""),
+            "bold red" if counts["wrong"] or counts["error"] else "bold",
+        )
+
+    def _name(self, row: Row) -> str:
+        return str(row["variant"] + (" (peer)" if row["role"] == "peer" else ""))
+
+    def _timed(self, row: Row) -> None:
+        median = row["median_us"]
+        cells = {
+            "time": duration(median),
+            "spread": "" if row["spread"] is None else f"±{row['spread']:.1%}",
+            "vs peer": f"{row['speedup']:.2f}×" if row.get("speedup") else "",
+            "rate": _rate(row) if median else "",
+            "floor": f"{row['floor_us'] / median:.0%}" if row.get("floor_us") and median else "",
+        }
+        figures = "".join(cells[title].rjust(width) for title, width in _COLUMNS.items())
+        line = f"  {self._name(row):<{self.name_width}}{figures}  "
+        room = max(self.console.width - len(line), _SMALLEST_SHARES)
+        self.say(line + _shares(row, room), "bold" if row["variant"] == "auto" else "")
+        remarks: list[Any] = [f"{k} {v}" for k, v in row.get("facts", {}).items()] + row["flags"]
+        if row["throttled_rounds"] and "throttled throughout" not in remarks:
+            remarks.append(f"{row['throttled_rounds']} throttled rounds dropped")
+        if remarks:
+            self.say(f"{'':<{self.name_width + 4}}{', '.join(remarks)}", "dim")
+
+
+def open_console(to_stderr: bool) -> Console:
+    console = Console(stderr=to_stderr, highlight=False)
+    return console if console.is_terminal else Console(stderr=to_stderr, highlight=False, width=100)
