@@ -8,6 +8,7 @@ from pathlib import Path
 
 from wavebench.bench.operator import Operator
 from wavebench.bench.settings import Settings
+from wavebench.codegen.artifact import Artifact
 from wavebench.codegen.errors import InputError, suggest
 from wavebench.codegen.library import Library
 
@@ -42,7 +43,16 @@ def load_operator(settings: Settings) -> Operator:
     if chosen not in found:
         raise InputError(f"{file}: no operator {chosen!r}; {suggest(chosen, found)}")
     operator = found[chosen]
-    if settings.generated is not None:
-        operator.library = Library.open(settings.generated)
+    if settings.artifact is not None:
+        operator.library = Artifact(settings.artifact).library()
+        if (built := operator.library.interface.name) != operator.name:
+            raise InputError(f"{settings.artifact} is an artifact of {built}, not of {operator.name}")
+    elif settings.generated is not None:
+        built_from = Library.open(settings.generated)
+        if settings.archs not in (None, built_from.archs):
+            raise InputError("under Bazel the build sets the archs: use --//:archs=A,B before `--`")
+        operator.library = built_from
+    elif settings.archs is not None and operator.variant_files:
+        operator.library = Library(operator.variant_files, settings.archs)
     operator.check_complete()
     return operator

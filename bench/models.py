@@ -6,15 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from wavebench.codegen.errors import InputError
-from wavebench.codegen.files import read_text
+from wavebench.codegen.files import read_json
 
-_HEADS = ("num_attention_heads", "n_head", "num_heads", "n_heads", "decoder_attention_heads")
-_HEADS_TOO = (*_HEADS, "attention_heads")
+_HEADS = ("num_attention_heads", "n_head", "num_heads", "n_heads", "decoder_attention_heads", "attention_heads")
 _KV_HEADS = ("num_key_value_heads", "num_kv_heads", "n_kv_heads", "n_head_kv")
 _HEAD_DIM = ("head_dim", "d_kv", "kv_channels", "attention_head_dim", "d_head")
 _HIDDEN = ("hidden_size", "n_embd", "d_model", "n_embed", "dim")
-_INTERMEDIATE = ("intermediate_size", "n_inner", "d_ff", "ffn_dim", "ffn_hidden_size")
-_INTERMEDIATE_TOO = (*_INTERMEDIATE, "decoder_ffn_dim", "hidden_dim")
+_INTERMEDIATE = ("intermediate_size", "n_inner", "d_ff", "ffn_dim", "ffn_hidden_size", "decoder_ffn_dim", "hidden_dim")
 _NESTED = ("text_config", "llm_config", "language_config", "thinker_config", "decoder")
 _FOUR_TIMES_HIDDEN = ("gpt2", "gptj", "gpt_neo", "gpt_bigcode", "bloom", "falcon", "codegen")
 # Features that change attention's arithmetic, by the key that turns each on.
@@ -73,7 +71,7 @@ def read_model(path: Path) -> Model:
             raise InputError(f"{path}: {name} is {json.dumps(value)}, not a positive whole number")
         return int(value)
 
-    heads, hidden = size(_HEADS_TOO), size(_HIDDEN)
+    heads, hidden = size(_HEADS), size(_HIDDEN)
     if heads is None or hidden is None:
         missing = _HEADS[0] if heads is None else _HIDDEN[0]
         raise InputError(f"{path}: has no {missing}, nor an older name for it")
@@ -100,7 +98,7 @@ def read_model(path: Path) -> Model:
         kv_heads=kv_heads or (None if groups else heads),
         head_dim=head_dim or hidden // heads,
         hidden=hidden,
-        intermediate=size(_INTERMEDIATE_TOO) or implied,
+        intermediate=size(_INTERMEDIATE) or implied,
         layer_kv_heads=tuple(heads // group for group in groups),
         layer_intermediates=widths,
         other_attention=next((n for key, n in _OTHER_ATTENTION.items() if config.get(key)), None),
@@ -109,14 +107,7 @@ def read_model(path: Path) -> Model:
 
 
 def _text_config(path: Path) -> dict[str, Any]:
-    try:
-        config = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}:{error.lineno}:{error.colno}: not JSON: {error.msg}") from error
-    except (RecursionError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
-        raise InputError(f"{path}: too deeply nested or too large for a model config") from error
+    config = read_json(path)
     if not isinstance(config, dict):
         raise InputError(f"{path}: a model config is a JSON object, not {type(config).__name__}")
     while inner := next((config[k] for k in _NESTED if isinstance(config.get(k), dict)), None):

@@ -13,6 +13,8 @@ from wavebench.bench.loader import load_operator
 from wavebench.bench.results import Row, case_label, new_row, without_time
 from wavebench.bench.settings import Settings
 from wavebench.bench.survey import Survey
+from wavebench.codegen.artifact import Artifact
+from wavebench.codegen.compiler import CachingCompiler
 from wavebench.codegen.errors import InputError, Unsupported, suggest
 from wavebench.codegen.interface import Case
 from wavebench.codegen.library import AUTO
@@ -29,7 +31,14 @@ class Session:
                 raise InputError(f"--chain {settings.chain} contradicts {names[0]}=1")
             settings = replace(settings, chain=forced)
         self.settings = settings
-        self.device = open_device(backend, settings, self.operator.library)
+        library = self.operator.library
+        self.artifact = Artifact(settings.artifact) if settings.artifact else None
+        self.device = open_device(backend, settings, library, self.artifact or CachingCompiler())
+        self.target = self.device.target
+        if library is not None:
+            library.check_wave(self.target)
+        if self.artifact is not None:
+            self.target = self.artifact.plan_target(self.target)
         self.process = uuid.uuid4().hex[:8]
         cases, self.notes = choose_cases(self.operator, settings, self.device.software)
         self._check_names()
@@ -46,7 +55,7 @@ class Session:
         build = {
             "archs": list(library.archs) if library else None,
             "waves": list(library.waves) if library else None,
-            "artifact_sha256": None,
+            "artifact_sha256": self.artifact.sha256 if self.artifact else None,
         }
         kept = ("cache", "check_only", "seed", "precision", "time_limit")
         recorded = {name: getattr(settings, name) for name in kept}
@@ -91,7 +100,7 @@ class Session:
             return Entry(row, function=contender.function, prepare=contender.prepare)
         assert self.operator.library is not None
         try:
-            plan = self.operator.library.plan(name, case, self.device.target)
+            plan = self.operator.library.plan(name, case, self.target)
         except Unsupported as reason:
             return Entry(without_time(row, "skipped", str(reason)))
         if name == AUTO:
@@ -101,7 +110,7 @@ class Session:
         return Entry(row, plan=plan)
 
     def _available(self) -> list[str]:
-        library, target = self.operator.library, self.device.target
+        library, target = self.operator.library, self.target
         written = [c.name for c in self.operator.contenders.values() if target.backend in c.backends]
         return (library.names(target) if library else []) + written
 
@@ -120,7 +129,7 @@ class Session:
             if settings.variants:
                 return any(_matches(name, pattern) for pattern in settings.variants)
             written = name in self.operator.contenders or library is None
-            return written or (library is not None and library.in_sweep(name, case, self.device.target))
+            return written or (library is not None and library.in_sweep(name, case, self.target))
 
         def passes(name: str) -> bool:
             texts = [f"{label}/{name}", label, name, *label.split(",")]

@@ -12,6 +12,8 @@ class Settings:
     file: Path  # the operator's Python file
     operator: str | None = None  # which one, where the file has several
     generated: Path | None = None  # a folder of rendered sources, in place of the YAML
+    artifact: Path | None = None  # a built folder, whose binaries run with no compiling
+    archs: tuple[str, ...] | None = None  # that the YAML is expanded for
     device: str = "auto"
     wave: int | None = None  # the dispatch table that the interpreter follows
     require_gpu: bool = False

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from multiprocessing import Pipe
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import wavebench
 from wavebench.bench.provenance import provenance
@@ -19,7 +19,9 @@ from wavebench.codegen.errors import InputError
 _SET_UP_SECONDS = 900  # for steps that run no variant: imports, compiling, the reference
 
 
-class Observer(Protocol):
+class Observer:
+    """Hears of a run's progress. This one ignores it."""
+
     def started(self, results: Results, cases: list[list[Row]]) -> None: ...
     def step(self, variant: str | None, step: str) -> None: ...
     def finished(self, rows: list[Row]) -> None: ...
@@ -94,8 +96,8 @@ class Worker:
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, observer: Observer) -> None:
-        self.settings, self.observer = settings, observer
+    def __init__(self, settings: Settings, observer: Observer | None = None) -> None:
+        self.settings, self.observer = settings, observer or Observer()
         self.eager: set[str] = set()  # variants that cannot be recorded for replay
         self._worker: Worker | None = None
 

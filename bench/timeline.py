@@ -19,7 +19,7 @@ class Activity(NamedTuple):
 Replay = Sequence[Activity]  # of one submission, in the order they started
 Round = Sequence[Replay]
 
-_OVERLAP_US = 0.1  # Less than this is within the clock's error.
+_OVERLAP_US = 0.3  # CUPTI shows about 0.1 µs between kernels of a graph that do not overlap.
 
 
 def span(replay: Replay, invocations: int) -> float:

@@ -10,18 +10,20 @@ from pathlib import Path
 
 import msgpack
 
-from wavebench.codegen import triton_compiler
+from wavebench.codegen import cuda_compiler, triton_compiler
 from wavebench.codegen.binary import Binary
-from wavebench.codegen.errors import CompileError
+from wavebench.codegen.errors import CompileError, Unsupported
 from wavebench.codegen.files import cache_folder, write_atomically
 from wavebench.codegen.plan import Kernel
 from wavebench.codegen.targets import Target
 
 _MAX_PROCESSES = 12  # Each takes about 200 MB.
+_COMPILERS = {"triton": triton_compiler.compile_triton, "cuda": cuda_compiler.compile_cuda}
+_VERSIONS = {"triton": triton_compiler.version, "cuda": cuda_compiler.version}
 
 
 def compile_kernel(kernel: Kernel, target: Target) -> Binary:
-    return triton_compiler.compile_triton(kernel, target)
+    return _COMPILERS[kernel.source.language](kernel, target)
 
 
 class CachingCompiler:
@@ -51,11 +53,13 @@ class CachingCompiler:
                 report(done, len(missing))
 
     def _path(self, kernel: Kernel, target: Target) -> Path:
-        tool = triton_compiler.version()
+        tool = None  # A missing compiler is reported when it is asked to compile.
+        with contextlib.suppress(Unsupported):
+            tool = _VERSIONS[kernel.source.language]()
         parts = (kernel.key, target.arch, tool, bool(os.environ.get("WAVEBENCH_LINE_INFO")))
         return cache_folder("binaries") / hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def _fill_cache(kernel: Kernel, target: Target) -> None:
-    with contextlib.suppress(CompileError):
+    with contextlib.suppress(CompileError, Unsupported):
         CachingCompiler().get(kernel, target)

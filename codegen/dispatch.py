@@ -41,9 +41,9 @@ class Table:
         return cls(module["WAVE"], module["VARIANTS"], module["choices"])
 
 
-def table_name(language: str, wave: int) -> str:
+def table_name(family: str, wave: int) -> str:
     """A shader runs at whatever subgroup size the device has, so shaders have one table."""
-    return "shaders.py" if language == "glsl" else f"wave{wave}.py"
+    return "shaders.py" if family == "shader" else f"wave{wave}.py"
 
 
 def emit_table(rules: Sequence[Rule], wave: int | None) -> str:

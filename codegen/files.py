@@ -1,10 +1,12 @@
 """Reading users' files, writing ours atomically, and the cache folder."""
 
 import codecs
+import json
 import os
 import tempfile
 import uuid
 from pathlib import Path
+from typing import Any
 
 from wavebench.codegen.errors import InputError
 
@@ -22,6 +24,16 @@ def read_text(path: Path) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8") from error
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_json(path: Path) -> Any:
+    text = read_text(path)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}:{error.colno}: not JSON: {error.msg}") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"{path}: its JSON is nested too deeply, or has too long a number") from error
 
 
 def write_atomically(path: Path, data: str | bytes) -> None:

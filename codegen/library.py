@@ -30,8 +30,8 @@ class Library:
         self.waves = wave_set(archs)
         self.interface = shared.Interface(_interface_root(roots))
         self.sources = Sources(self.waves)
-        self.variants: dict[str, dict[str, Variant]] = {}  # by language, then name
-        self.rules: dict[str, list[Rule]] = {}  # by language
+        self.variants: dict[str, dict[str, Variant]] = {}  # by family, then name
+        self.rules: dict[str, list[Rule]] = {}  # by family
         self.folder: Path | None = None
         self._tables: dict[str, Table] = {}
         self._templates: dict[str, Path] = {}
@@ -69,21 +69,21 @@ class Library:
 
     def names(self, target: Target) -> list[str]:
         """Every variant written for this kind of device."""
-        automatic = [AUTO] if self.rules.get(target.language) else []
-        return automatic + list(self.variants.get(target.language, {}))
+        automatic = [AUTO] if self.rules.get(target.family) else []
+        return automatic + list(self.variants.get(target.family, {}))
 
     def in_sweep(self, name: str, case: Mapping[str, Any], target: Target) -> bool:
         """Whether a run that names no variants includes this one."""
         if name == AUTO:
             return True
-        variant = self.variants[target.language][name]
+        variant = self.variants[target.family][name]
         scope = self.interface.scope(case) | vars(target) | dict(variant.params)
         return all(condition(scope) for condition in variant.sweep)
 
     def plan(self, name: str, case: Mapping[str, Any], target: Target) -> Plan:
         if name == AUTO:
             return self._first_that_applies(self.choices(case, target), case, target)
-        variants = self.variants.get(target.language, {})
+        variants = self.variants.get(target.family, {})
         if name not in variants:
             raise InputError(f"no variant {name!r} for {target.backend}; {suggest(name, variants)}")
         return Planner(self.interface, self.sources, variants[name], case, target).plan()
@@ -93,13 +93,13 @@ class Library:
 
     def table(self, target: Target) -> Table:
         self.check_wave(target)
-        name = table_name(target.language, target.wave)
+        name = table_name(target.family, target.wave)
         if name not in self._tables:
             self._tables[name] = Table.load(self._table_source(name), name)
         return self._tables[name]
 
     def check_wave(self, target: Target) -> None:
-        if target.language != "glsl" and target.wave not in self.waves:
+        if target.family != "shader" and target.wave not in self.waves:
             built = " and ".join(f"wave{wave}" for wave in self.waves)
             raise InputError(
                 f"{self.interface.name} was built for {built} ({', '.join(self.archs)}), and has "
@@ -107,10 +107,10 @@ class Library:
             )
 
     def table_names(self) -> dict[str, tuple[str, int | None]]:
-        """The language and wave size of each table that this build has."""
+        """The family and wave size of each table that this build has."""
         return {
-            table_name(language, wave): (language, None if language == "glsl" else wave)
-            for language, rules in self.rules.items()
+            table_name(family, wave): (family, None if family == "shader" else wave)
+            for family, rules in self.rules.items()
             for wave in self.waves
             if rules
         }
@@ -120,8 +120,8 @@ class Library:
             raise Unsupported(f"{self.interface.name} has no `auto` rules for this kind of device")
         if self.folder is not None:
             return read_text(self.folder / "dispatch" / name)
-        language, wave = self.table_names()[name]
-        return emit_table(self.rules[language], wave)
+        family, wave = self.table_names()[name]
+        return emit_table(self.rules[family], wave)
 
     def _first_that_applies(
         self, names: Iterable[str], case: Mapping[str, Any], target: Target
@@ -135,24 +135,24 @@ class Library:
         raise Unsupported("; ".join(reasons) or "no rule of the dispatch table matches")
 
     def _add(self, root: Node, folder: Path) -> None:
-        languages = set()
+        families = set()
         for variant in expand_variants(root, folder, self.interface):
-            group = self.variants.setdefault(variant.language, {})
+            group = self.variants.setdefault(variant.family, {})
             if first := group.get(variant.name):
                 raise InputError(f"{variant.place}: {variant.name!r} is also made at {first.place}")
             group[variant.name] = variant
-            languages.add(variant.language)
+            families.add(variant.family)
             for dispatch in variant.dispatches:
                 other = self._templates.setdefault(dispatch.template.name, dispatch.template)
                 if other != dispatch.template:
                     raise InputError(f"{dispatch.place}: {other} has the same file name")
         if rules := root.get("auto").items():
-            if len(languages) != 1:
-                root.get("auto").fail("`auto` belongs in a file whose variants share one language")
-            (language,) = languages
+            if len(families) != 1:
+                root.get("auto").fail("`auto` belongs in a file whose variants are all GLSL, or none")
+            (family,) = families
             names = [*self.interface.names, *TARGET_NAMES]
-            parsed = [Rule.parse(rule, names, self.variants[language]) for rule in rules]
-            self.rules.setdefault(language, []).extend(parsed)
+            parsed = [Rule.parse(rule, names, self.variants[family]) for rule in rules]
+            self.rules.setdefault(family, []).extend(parsed)
 
 
 def _interface_root(roots: Mapping[Path, Node]) -> Node:

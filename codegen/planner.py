@@ -6,7 +6,7 @@ from typing import Any
 from wavebench.codegen.dtypes import DTYPES
 from wavebench.codegen.errors import InputError, Unsupported, suggest
 from wavebench.codegen.expressions import Expression
-from wavebench.codegen.interface import BufferSpec, Interface
+from wavebench.codegen.interface import SCALARS, BufferSpec, Interface
 from wavebench.codegen.plan import Argument, Buffer, Dispatch, Kernel, Parameter, Plan, Ref
 from wavebench.codegen.signature import read_signature
 from wavebench.codegen.targets import Target
@@ -80,23 +80,29 @@ class Planner:
             return self._shader(spec, scope, grid)
         if max(grid[1:]) > 65535 or grid[0] >= 2**31:
             raise Unsupported(f"{spec.name} needs a grid of {grid}, beyond the device's limit")
-        return self._triton(spec, scope, grid)
+        return self._kernel(spec, scope, grid)
 
-    def _triton(
+    def _kernel(
         self, spec: DispatchSpec, scope: Mapping[str, Any], grid: tuple[int, int, int]
     ) -> Dispatch:
         """A kernel's parameters are found by name: among operands, scratch, then values."""
+        if spec.language == "cuda" and scope["backend"] != "cuda":
+            raise Unsupported("is CUDA C++, which needs an NVIDIA GPU")
         source = self.sources.for_case(self.variant, spec, self.scope)
         entry, annotations = read_signature(source, spec.entry)
         slots: list[tuple[Parameter, Argument]] = []
         constants: dict[str, Any] = {}
         for name, annotation in annotations.items():
             align = self.variant.align[name].integer(scope) if name in self.variant.align else 1
+            if spec.language == "cuda":
+                self._check_c_type(spec, name, annotation)
             if name in self.scalars:
                 slots.append((Parameter(name, self.scalars[name]), Ref(name)))
             elif buffer := self.buffers.get(name):
                 align = align if name in self.interface.inputs else 16  # Ours are aligned.
                 slots.append((Parameter(name, "*" + DTYPES[buffer.dtype].triton, align), Ref(name)))
+            elif name in self.buffers and spec.language == "cuda":
+                slots.append((Parameter(name, "*"), 0))
             elif name in self.buffers:
                 constants[name] = None
             elif name not in scope:
@@ -107,12 +113,25 @@ class Planner:
             else:
                 slots.append(_number(spec, name, scope[name], annotation, align))
         options = tuple((name, value.integer(scope)) for name, value in spec.options.items())
-        threads = dict(options).get("num_warps", 4) * scope["wave"]
+        chosen = dict(options)
+        threads = chosen.get("threads", chosen.get("num_warps", 4) * scope["wave"])
+        if (shared := chosen.get("shared", 0)) > scope["max_shared"]:
+            raise Unsupported(f"needs {shared} bytes of shared memory, of {scope['max_shared']}")
         if threads > scope["max_threads"]:
             raise Unsupported(f"needs {threads} threads; the limit is {scope['max_threads']}")
         parameters = tuple(parameter for parameter, _ in slots)
         kernel = Kernel(source, entry, parameters, tuple(constants.items()), options)
         return Dispatch(spec.name, kernel, grid, tuple(argument for _, argument in slots))
+
+    def _check_c_type(self, spec: DispatchSpec, name: str, declared: str) -> None:
+        """C++ fixes a parameter's type, and would read a value of another as garbage."""
+        if name in self.buffers or name in self.scalars:
+            fits = SCALARS.get(declared, declared) == self.scalars.get(name, "pointer")
+        else:
+            fraction = isinstance(self.scope.get(name), float)
+            fits = declared != "pointer" and (declared == "float32" or not fraction)
+        if not fits:
+            raise InputError(f"{spec.place}: the kernel declares {name} as {declared}, which it is not")
 
     def _shader(
         self, spec: DispatchSpec, scope: Mapping[str, Any], grid: tuple[int, int, int]

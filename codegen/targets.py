@@ -22,9 +22,13 @@ class Target:
     max_threads: int = 1024
 
     @property
-    def language(self) -> str:
-        return "glsl" if self.backend == "vulkan" else "triton"
+    def family(self) -> str:
+        """Which variants it runs: `shader` for GLSL, or `kernel` for Triton and CUDA C++."""
+        return "shader" if self.backend == "vulkan" else "kernel"
 
+
+# SPIR-V is built once, for any Vulkan device.
+SPIRV = Target("vulkan", "spirv", 32, 32, 32 * KIB)
 
 # Arch: (units of its largest common part, shared memory for one workgroup). A device that is
 # present overrides both.

@@ -16,7 +16,7 @@ from wavebench.codegen.plan import Source
 from wavebench.codegen.variants import DispatchSpec, Variant, spell
 
 INCLUDES = Path(__file__).parent / "include"
-BACKENDS = {"triton": ("cuda", "rocm", "cpu"), "glsl": ("vulkan",)}
+BACKENDS = {"triton": ("cuda", "rocm", "cpu"), "cuda": ("cuda",), "glsl": ("vulkan",)}
 
 
 class _Loader(jinja2.BaseLoader):

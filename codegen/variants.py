@@ -13,11 +13,13 @@ from wavebench.codegen.plan import Constant
 from wavebench.codegen.yaml_tree import Node
 
 TARGET_NAMES = ("backend", "arch", "wave", "units", "max_shared", "max_threads")
-LANGUAGES = {".py.jinja": "triton", ".glsl.jinja": "glsl"}
+LANGUAGES = {".py.jinja": "triton", ".cu.jinja": "cuda", ".glsl.jinja": "glsl"}
 _MERGED = ("params", "let", "each", "align", "scratch", "storage", "facts")
 _FIELDS = (*_MERGED, "like", "product", "where", "when", "dispatches", "sweep")
+_OPTIONS = {"warps": "num_warps", "stages": "num_stages", "threads": "threads", "shared": "shared"}
 _DISPATCH_FIELDS = {
     "triton": ("name", "template", "entry", "when", "grid", "let", "warps", "stages"),
+    "cuda": ("name", "template", "entry", "when", "grid", "let", "threads", "shared"),
     "glsl": ("name", "template", "when", "grid", "let", "local", "bindings", "push", "specialize"),
 }
 
@@ -55,8 +57,8 @@ class Variant:
     facts: Mapping[str, Expression]
 
     @property
-    def language(self) -> str:
-        return self.dispatches[0].language
+    def family(self) -> str:
+        return "shader" if self.dispatches[0].language == "glsl" else "kernel"
 
 
 def expand_variants(root: Node, folder: Path, interface: Interface) -> Iterator[Variant]:
@@ -135,8 +137,8 @@ def spell(value: Constant) -> str:
 
 def _parse(entry: Node, folder: Path, params: Mapping[str, Constant]) -> Variant:
     dispatches = tuple(_dispatch(node, folder) for node in entry.need("dispatches").items())
-    if len({dispatch.language for dispatch in dispatches}) != 1:
-        entry.fail("a variant needs one or more dispatches, all in one language")
+    if len({dispatch.language == "glsl" for dispatch in dispatches}) != 1:
+        entry.fail("a variant needs one or more dispatches, either all GLSL or none")
     each = entry.get("each").mapping()
     return Variant(
         name="",
@@ -161,8 +163,8 @@ def _dispatch(node: Node, folder: Path) -> DispatchSpec:
         node.need("template").fail(f"a template's name ends in {' or '.join(LANGUAGES)}")
     fields = node.mapping(_DISPATCH_FIELDS[language])
     grid, local = expression_list(node.need("grid")), expression_list(node.get("local"))
-    if language == "glsl":
-        node.need("local")
+    if language != "triton":
+        node.need("local" if language == "glsl" else "threads")
     if len(grid) > 3 or len(local) > 3:
         node.fail("a grid or local size has at most three dimensions")
     entry = fields["entry"].text() if "entry" in fields else None
@@ -175,7 +177,7 @@ def _dispatch(node: Node, folder: Path) -> DispatchSpec:
         when=expression_list(node.get("when")),
         let=expressions(node.get("let")),
         grid=grid,
-        options={f"num_{n}": Expression(fields[n]) for n in ("warps", "stages") if n in fields},
+        options={option: Expression(fields[n]) for n, option in _OPTIONS.items() if n in fields},
         local=local,
         bindings=tuple(name.text() for name in node.get("bindings").items()),
         push=expression_list(node.get("push")),

@@ -13,6 +13,8 @@ from wavebench.codegen.errors import InputError
 
 COMMANDS = {
     "run": "check and time an operator's variants",
+    "build": "compile an operator for several archs into one artifact, with no GPU",
+    "validate": "check an artifact for each of its archs, or that runs shared one",
     "doctor": "show devices, wave sizes and tool versions, and what is missing",
 }
 

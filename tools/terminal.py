@@ -11,6 +11,7 @@ from rich.text import Text
 
 from wavebench.bench.results import Results, Row, case_label
 from wavebench.bench.stats import geometric_mean
+from wavebench.bench.supervisor import Observer
 
 _COLUMNS = {"time": 10, "spread": 7, "vs peer": 8, "rate": 14, "floor": 6}
 _NAME_WIDTH = 18
@@ -58,7 +59,7 @@ def _cut(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-class RunDisplay:
+class RunDisplay(Observer):
     def __init__(self, console: Console) -> None:
         self.console = console
         columns = BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn()

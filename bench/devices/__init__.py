@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 from wavebench.bench.settings import Settings
+from wavebench.codegen.binary import Binaries
 from wavebench.codegen.errors import InputError
 from wavebench.codegen.library import Library
 
@@ -35,20 +36,19 @@ def choose_backend(settings: Settings) -> str:
     return backend
 
 
-def open_device(backend: str, settings: Settings, library: Library | None) -> "Device":
+def open_device(
+    backend: str, settings: Settings, library: Library | None, binaries: Binaries
+) -> "Device":
     from wavebench.bench.devices.cpu import CpuDevice
     from wavebench.bench.devices.gpu import GpuDevice
-    from wavebench.codegen.compiler import CachingCompiler
 
     device: Device
     if backend in ("cuda", "rocm"):
-        device = GpuDevice(CachingCompiler())
+        device = GpuDevice(binaries)
     else:
         device = CpuDevice(settings.wave or (library.waves[0] if library else 32))
     if settings.wave not in (None, device.target.wave):
         raise InputError(f"--wave {settings.wave}: this device runs wave{device.target.wave}")
     if settings.require_gpu and device.software:
         raise InputError(f"a GPU is required, and there is only {device.describe()['device']}")
-    if library is not None:
-        library.check_wave(device.target)
     return device

@@ -12,7 +12,7 @@ from wavebench.bench.torch_op import AutoLaunchers, dtype_name
 from wavebench.codegen.errors import InputError
 from wavebench.ops.sdpa.reference import attention
 
-_auto = AutoLaunchers(Path(__file__).with_name(name) for name in ("interface.yaml", "triton.yaml"))
+_auto = AutoLaunchers(Path(__file__).with_name(name) for name in ("interface.yaml", "kernels.yaml"))
 
 
 def sdpa(

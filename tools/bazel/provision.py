@@ -2,9 +2,9 @@
 
 Standard library only: `bazelw` and the repository rule both run this before anything else exists.
 Each part lives in a folder named by the hash of its pins, so a changed pin installs afresh.
-Run as a script, it prints the finished environment as JSON.
 """
 
+import argparse
 import fcntl
 import hashlib
 import json
@@ -197,4 +197,6 @@ def provision_or_exit() -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    print(json.dumps(provision_or_exit()))
+    parser = argparse.ArgumentParser(description="Installs wavebench's environment.")
+    parser.add_argument("--json", type=Path, required=True, help="where to describe it")
+    parser.parse_args().json.write_text(json.dumps(provision_or_exit()))

@@ -1,8 +1,8 @@
-"""Sets the harness's time for a kernel beside readings that do not use the profiler.
+"""Sets the harness's time for a kernel beside two readings that use no profiler, and `do_bench`'s.
 
-The independent reading uses two CUDA events around a long graph of (evict, kernel) pairs, less the
-same graph without the kernel. That difference also holds the graph's gap between two kernels, so a
-second reading takes the kernel's span from the GPU's own nanosecond counter, read inside it.
+Each independent reading is what the kernel adds to a graph that first evicts L2:
+- clock: the GPU's nanosecond counter, read by one tiny kernel before it and one after;
+- events: two CUDA events around a hundred repeats, which also count what it does to its neighbours.
 """
 
 import argparse
@@ -20,65 +20,67 @@ from wavebench.bench.devices.gpu import GpuDevice
 from wavebench.codegen.compiler import CachingCompiler
 from wavebench.codegen.files import write_atomically
 
-PAIRS = 100
+REPEATS = 100
 BLOCK = 4096
-MEGABYTES = (0.016, 1, 4, 16, 64, 256, 1400)
+MEGABYTES = (1 / 64, 1, 4, 16, 64, 256, 3000)
+
+Step = Callable[[], object]
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def scale_in(x: tl.tensor, y: tl.tensor, clocks: tl.tensor, BLOCK: tl.constexpr) -> None:
-    start = tl.extra.cuda.globaltimer()
-    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
-    tl.store(y + at, tl.load(x + at) * 2)
-    tl.debug_barrier()
-    tl.store(clocks + 2 * tl.program_id(0), start)
-    tl.store(clocks + 2 * tl.program_id(0) + 1, tl.extra.cuda.globaltimer())
+def read_all(x: tl.tensor, BLOCK: tl.constexpr) -> None:
+    values = tl.load(x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK))
+    tl.store(x, 0, tl.min(values) < 0)  # Never true, but the loads must happen.
 
 
-def graph_us(*steps: Callable[[], object]) -> Callable[[], float]:
-    """A function that gives the microseconds of one pass over the steps, by CUDA events."""
+@triton.jit  # type: ignore[untyped-decorator]
+def read_clock(slot: tl.tensor) -> None:
+    tl.store(slot, tl.extra.cuda.globaltimer())
+
+
+def without_profiler(evict: Step, kernel: Step) -> tuple[float, float]:
+    """Microseconds by the clock between the two stamps, and by events for one whole repeat."""
+    clocks = torch.zeros(REPEATS, 2, 2, dtype=torch.int64, device="cuda")
+    read_clock[(1,)](clocks, num_warps=1)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
-        for _ in range(PAIRS):
-            for step in steps:
-                step()
-
-    def read() -> float:
+        for before, after in clocks:
+            evict()
+            read_clock[(1,)](before, num_warps=1)
+            kernel()
+            read_clock[(1,)](after, num_warps=1)
+    readings = []
+    for _ in range(5):
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         graph.replay()
         start.record()
         graph.replay()
         end.record()
         end.synchronize()
-        return float(start.elapsed_time(end)) * 1e3 / PAIRS
-
-    return read
+        between = (clocks[:, 1, 0] - clocks[:, 0, 0]).median().item() / 1e3
+        readings.append((between, start.elapsed_time(end) * 1e3 / REPEATS))
+    by_clock, by_events = map(statistics.median, zip(*readings, strict=True))
+    return by_clock, by_events
 
 
 def measure(device: GpuDevice, megabytes: float) -> dict[str, float]:
-    programs = max(1, round(megabytes * 2**20 / 4 / BLOCK))
-    x = torch.randn(programs * BLOCK, device="cuda")
-    y, clocks = torch.empty_like(x), torch.zeros(programs, 2, dtype=torch.int64, device="cuda")
+    programs = round(megabytes * 2**20 / 4 / BLOCK)
+    x = torch.rand(programs * BLOCK, device="cuda")
 
     def kernel() -> None:
-        scale_in[(programs,)](x, y, clocks, BLOCK, num_warps=8)
+        read_all[(programs,)](x, BLOCK, num_warps=8)
 
     kernel()
-    evict, _, end = device.markers()
-    with_kernel, without = graph_us(evict, kernel, end), graph_us(evict, end)
-    events = statistics.median(with_kernel() - without() for _ in range(7))
+    evict = device.markers()[0]
+    present, absent = without_profiler(evict, kernel), without_profiler(evict, lambda: None)
     submission = device.record(kernel, [()], lambda: None, cold=True, replayable=True)
-    inside = []
-    for _ in range(40):
-        submission.run()
-        inside.append(int(clocks[:, 1].max() - clocks[:, 0].min()) / 1e3)
     with device.stopwatch() as stopwatch:
-        stopwatch.replay(submission, 60)
+        stopwatch.replay(submission, REPEATS)
     return {
         "megabytes": megabytes,
         "harness_us": statistics.median(timeline.spans(stopwatch.readings, 1)[0]),
-        "events_us": events,
-        "inside_us": statistics.median(inside),
+        "clock_us": present[0] - absent[0],
+        "events_us": present[1] - absent[1],
         "do_bench_us": triton.testing.do_bench(kernel, return_mode="median") * 1e3,
     }
 

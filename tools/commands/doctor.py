@@ -1,3 +1,23 @@
+"""`wavebench doctor`."""
+
 import argparse
-def add_arguments(parser: argparse.ArgumentParser) -> None: ...
-def main(arguments: argparse.Namespace) -> int: return 0
+import json
+
+from wavebench.tools import arguments as shared
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", metavar="F", help="the findings; - is standard output")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from wavebench.tools.doctor import examine
+
+    shared.check_outputs([arguments.json])
+    findings = examine()
+    if arguments.json:
+        shared.write_output(arguments.json, json.dumps([vars(f) for f in findings], indent=1) + "\n")
+    if arguments.json != shared.STDOUT:
+        for finding in findings:
+            print(f"{'ok' if finding.found else 'missing':<8} {finding.name:<14} {finding.detail}")
+    return int(any(finding.required and not finding.found for finding in findings))

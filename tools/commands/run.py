@@ -7,6 +7,8 @@ from pathlib import Path
 
 from wavebench.bench.results import FAILED, Results, case_label, to_json
 from wavebench.bench.settings import DEVICES, Settings
+from wavebench.codegen.errors import InputError
+from wavebench.codegen.targets import parse_archs
 from wavebench.tools import arguments as shared
 from wavebench.tools.csv_export import to_csv
 
@@ -27,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("how").add_argument
     add("--device", choices=DEVICES, default="auto")
+    add("--artifact", metavar="DIR", type=Path, help="run these very binaries; compile nothing")
+    add("--archs", metavar="A,B", help="generate only these archs' dispatch tables")
     add("--wave", type=int, choices=(32, 64), help="the table that --device cpu interprets")
     add("--require-gpu", action="store_true", help="fail rather than use a software device")
     add("--chain", metavar="N", type=shared.positive_int, help="calls back to back; default: probed")
@@ -52,6 +56,8 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         file=shared.operator_file(arguments.op),
         operator=arguments.operator,
         generated=arguments.generated,
+        artifact=arguments.artifact,
+        archs=None if arguments.archs is None else parse_archs(arguments.archs),
         device=arguments.device,
         wave=arguments.wave,
         require_gpu=arguments.require_gpu,
@@ -97,7 +103,6 @@ def main(arguments: argparse.Namespace) -> int:
 
 def _profile(settings: Settings, has_outputs: bool) -> int:
     from wavebench.bench.profiling import run_once
-    from wavebench.codegen.errors import InputError
 
     if has_outputs:
         raise InputError("--profile measures nothing, so it has no --json or --csv")

@@ -13,6 +13,7 @@ variants:
   # Three dispatches: QK GEMM, softmax, AV GEMM.
   non_gqa:
     params: {matrix: false}
+    sweep: pos == 'host'
     let:
       ROWS: 1
       QK_KEYS: 4096 // BLOCK_D
@@ -62,23 +63,23 @@ variants:
     when:
       - S * G <= 64
       - KEYS * max(k_row, v_row) < 2**31 and S * q_row + H * q_head < 2**31
-    params: {slices: 1, warps: 4, stages: 2, waves_of_programs: 1}
+    params: {warps: 4, prefetch: true}
     let:
       ROWS: max(16, pow2(S * G))
-      WIDTH: max(16, BLOCK_D // slices)
-      SLICES: cdiv(D, WIDTH)
-      KEYS: clamp(16384 // row_bytes, 16, 32 if dtype == float32 else 128)
-      wanted: clamp(waves_of_programs * units // (B * Hkv * SLICES), 1, 64)
-      splits: cdiv(cdiv(C, KEYS), cdiv(cdiv(C, KEYS), wanted))
-      ONE_TILE: splits * KEYS >= (C if pos == 'host' else capacity)
-      MAX_SPLITS: max(8, pow2(splits))
-      PIECE: 1
       ONE_QUERY: S == 1
+      wanted: clamp(units // (B * Hkv), 1, 32)
+      KEYS: clamp(min(pow2(cdiv(C, wanted)), pow2(max_shared) // 16 // row_bytes), 32, 64)
+      tiles: cdiv(C, KEYS)
+      splits: cdiv(tiles, cdiv(tiles, wanted))
+      span: cdiv(tiles, splits) * KEYS
+      stages: 1 if 8 * KEYS * row_bytes > max_shared else 2 if span == KEYS else 3
+      MAX_SPLITS: max(16, pow2(splits))
+      PIECE: 1
       receivers: 0
     dispatches:
       - name: decode
         template: decode.py.jinja
-        grid: [Hkv * SLICES, splits + receivers, B]
+        grid: [Hkv, splits + receivers, B]
         warps: warps
         stages: stages
   split_decode:
@@ -93,34 +94,65 @@ variants:
   mailbox_decode:
     like: _decode
     when: backend != 'rocm'
-    params: {merge: mailbox, slots: 1024, transposed: false}
+    params: {merge: mailbox}
     let:
-      PIECE: max(min(BLOCK_D, slots // MAX_SPLITS), warps * wave // MAX_SPLITS)
-      receivers: cdiv(S * G * cdiv(D, PIECE), SLICES)
+      PIECE: max(min(BLOCK_D, 512 // MAX_SPLITS), warps * wave // MAX_SPLITS)
+      receivers: S * G * cdiv(D, PIECE)
     scratch:
-      mailbox: {dtype: int64, shape: [B, S, H, MAX_SPLITS, D], zeroed: true}
-  whole_decode:
+      mailbox: {dtype: int64, shape: [B, S, H, splits, D], zeroed: true}
+  whole_decode:  # for batches that fill the device with no splitting
     like: _decode
-    params: {merge: none, splits: 1}
+    params: {merge: none, wanted: 1}
+    sweep: 2 * B * Hkv > units
 
   # One dispatch for many queries.
   flash:
     when: KEYS * max(k_row, v_row) < 2**31
-    params: {pack: true, two_loops: false, warps: 4, fold: true}
+    params: {two_loops: false, warps: 4}
+    sweep: S > 1
     let:
       ROWS: 16 if dtype == float32 else 64
-      KEYS: clamp(pow2(max_shared) // 8 // row_bytes, 16, 16 if dtype == float32 else 64)
-      stages: 2
-      lanes: Hkv if pack else H
-      tiles: cdiv(S * (G if pack else 1), ROWS)
-      folded: units // lanes if fold and B == 1 and lanes * tiles <= 2 * units else tiles
+      KEYS: 16 if dtype == float32 else clamp(pow2(max_shared) // 8 // row_bytes, 16, 64)
+      stages: 3 if C > 128 and 8 * KEYS * row_bytes < max_shared else 2
+      tiles: cdiv(S * G, ROWS)
+      folded: units // Hkv if B == 1 and Hkv * tiles <= 2 * units else tiles
     dispatches:
       - template: flash.py.jinja
-        grid: [lanes, tiles, B]
+        grid: [Hkv, tiles, B]
         warps: warps
         stages: stages
+  flash_long:
+    like: flash
+    when: dtype != float32 and D <= 128
+    params: {two_loops: true, ROWS: 128, warps: 8}
+    sweep: S >= 1024
+  _hopper:
+    when:
+      - arch == 'sm_90'
+      - aligned == 16
+      - S * H < 2**31 and (S * G + 192) * G < 2**32
+    each: {D: [64, 128], dtype: [float16, bfloat16]}
+    params: {take_turns: false}
+    let:
+      tiles: cdiv(S * G, 64 * groups)
+      folded: units // Hkv if groups == 1 and B == 1 and Hkv * tiles <= 2 * units else tiles
+      over_G: 2**32 // G + 1
+      pos_bytes: 0 if pos == 'host' else sizeof(pos)
+    dispatches:
+      - name: flash
+        template: hopper_flash.cu.jinja
+        grid: [Hkv, tiles, B]
+        threads: 128 * (groups + 1)
+        shared: (64 * groups + 2 * stages * KEYS) * D * 2 + 32 * stages
+  hopper_{groups}x{KEYS}x{stages}_{take_turns}:
+    like: _hopper
+    product: {groups: [1, 2, 3], KEYS: [64, 128], stages: [2, 3, 4], take_turns: [false, true]}
+    where: groups == 2 or not take_turns
+    when: groups < 3 or KEYS * D < 16384
 
 auto:
+  - {when: [S * G <= 64, 2 * B * Hkv > units], use: whole_decode}
   - {when: S * G <= 64, use: mailbox_decode}
   - {when: S * G <= 64, use: split_decode}
+  - {when: S >= 1024, use: flash_long}
   - {use: flash}

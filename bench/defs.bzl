@@ -1,0 +1,71 @@
+"""The macro that turns an operator's file into a benchmark and its tests."""
+
+load("//tools/bazel:codegen.bzl", "artifact", "rendered_variants")
+load("//tools/bazel:python.bzl", "python_binary", "python_test", "runfile")
+
+_GPU_VARIABLES = [
+    "CUDA_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "LD_LIBRARY_PATH",
+    "ROCR_VISIBLE_DEVICES",
+    "VK_DRIVER_FILES",
+]
+
+def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [], toggles = [], tags = [], **kwargs):
+    """Makes `name`, and `name` followed by `_artifact`, `_check`, `_cross_arch` and `_gpu`.
+
+    Args:
+        name: the benchmark, for `bazel run`.
+        src_file: the Python file that defines a `wavebench.Operator`.
+        extra_deps: files and targets that it imports or reads. They import by workspace path,
+            or by bare name if they sit beside it.
+        variants: the YAML files and Jinja templates of its generated variants.
+        toggles: environment variables that `bazel test` passes on to it.
+        tags: for every target.
+        **kwargs: common attributes for every target, such as `visibility`.
+    """
+    repository = native.repo_name() or "_main"
+    common = dict(kwargs, deps = [Label("//:package")], imports = [repository] if extra_deps else [])
+    data = [src_file] + [dep for dep in extra_deps if dep != src_file]
+    operator = [runfile(src_file)]
+    built, validate = [], []
+    if variants:
+        rendered, compiled = name + "_rendered", name + "_artifact"
+        rendered_variants(name = rendered, srcs = variants, tags = tags, **kwargs)
+        artifact(name = compiled, srcs = variants, rendered = rendered, tags = tags, **kwargs)
+        operator += ["--generated", runfile(":" + rendered)]
+        built, validate = [":" + rendered], [runfile(":" + compiled)]
+    else:
+        native.filegroup(name = name + "_artifact", tags = tags, **kwargs)
+
+    python_binary(name = name, module = "wavebench", arguments = ["run"] + operator, data = data + built, tags = tags, **common)
+    python_test(
+        name = name + "_check",
+        module = "wavebench.tools.test_targets",
+        arguments = ["check"] + operator,
+        data = data + built,
+        env_inherit = toggles,
+        tags = tags,
+        timeout = "long",
+        **common
+    )
+    python_test(
+        name = name + "_cross_arch",
+        module = "wavebench.tools.test_targets",
+        arguments = ["cross_arch", runfile(src_file)] + validate,
+        data = data + [":" + name + "_artifact"],
+        tags = tags + ["block-network"],
+        timeout = "long",
+        **common
+    )
+    python_test(
+        name = name + "_gpu",
+        module = "wavebench.tools.test_targets",
+        arguments = ["gpu"] + operator,
+        data = data + built,
+        env_inherit = toggles + _GPU_VARIABLES,
+        # Its result depends on a device that Bazel cannot see, so it is never cached.
+        tags = tags + ["exclusive", "external", "gpu", "no-sandbox"],
+        timeout = "long",
+        **common
+    )

@@ -1,0 +1,62 @@
+"""Which kernels an artifact must hold: what the default cases and the dispatch tables reach."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from wavebench.codegen.errors import Unsupported
+from wavebench.codegen.interface import Case
+from wavebench.codegen.library import AUTO, Library
+from wavebench.codegen.plan import Kernel, Plan
+from wavebench.codegen.targets import Target
+from wavebench.codegen.variants import TARGET_NAMES
+
+
+@dataclass
+class Coverage:
+    plans: list[tuple[Case, Plan]] = field(default_factory=list)
+    table: list[str] = field(default_factory=list)  # the entries that can run on this target
+    unreached: list[str] = field(default_factory=list)  # those that no declared case selects
+
+    def kernels(self) -> list[Kernel]:
+        found = {d.kernel.key: d.kernel for _, plan in self.plans for d in plan.dispatches}
+        return [found[key] for key in sorted(found)]
+
+
+def coverage(library: Library, target: Target) -> Coverage:
+    sets = library.interface.case_sets
+    covered = Coverage()
+    for case in sets.get("default", []):
+        names = [name for name in library.names(target) if library.in_sweep(name, case, target)]
+        covered.plans += [(case, plan) for name in names for plan in _plan(library, name, case, target)]
+    if AUTO not in library.names(target):
+        return covered
+    every_case = [*sets.get("default", []), *(case for group in sets.values() for case in group)]
+    for name in library.table(target).variants:
+        if not _suits(library, name, target):
+            continue
+        covered.table.append(name)
+        selecting = (case for case in every_case if name in library.choices(case, target))
+        reached = ((case, plan) for case in selecting for plan in _plan(library, name, case, target))
+        if first := next(reached, None):
+            covered.plans.append(first)
+        else:
+            covered.unreached.append(name)
+    return covered
+
+
+def _plan(library: Library, name: str, case: Case, target: Target) -> Iterator[Plan]:
+    try:
+        yield library.plan(name, case, target)
+    except Unsupported:
+        return
+
+
+def _suits(library: Library, name: str, target: Target) -> bool:
+    """Whether the conditions on the target alone hold. Archs of one wave size share a table."""
+    variant = library.variants[target.family].get(name)
+    if variant is None:
+        return True  # It will be found unreached.
+    languages = {dispatch.language for dispatch in variant.dispatches}
+    on_target = [c for c in variant.when if c.names <= {*TARGET_NAMES, *variant.params}]
+    scope = vars(target) | dict(variant.params)
+    return ("cuda" not in languages or target.backend == "cuda") and all(c(scope) for c in on_target)

@@ -1,0 +1,85 @@
+"""Small Python rules. Every program is a module run by the provisioned interpreter."""
+
+load("@wavebench_environment//:environment.bzl", "KEY", "PROGRAMS", "PYTHON")
+load(":environment.bzl", "shell_quote")
+
+_LAUNCHER = """#!/bin/sh
+# Environment {key}
+self=$0
+while [ ! -d "$self.runfiles" ] && [ -L "$self" ]; do self=$(readlink -f "$self"); done
+runfiles=$self.runfiles
+[ -d "$runfiles" ] || runfiles=${{RUNFILES_DIR:-$TEST_SRCDIR}}
+case $runfiles in /*) ;; *) runfiles=$PWD/$runfiles ;; esac
+export PYTHONPATH={path}
+export WAVEBENCH_PROGRAMS={programs}
+exec {python} -P -m {arguments} "$@"
+"""
+
+def _package_files_impl(ctx):
+    links = {}
+    for file in ctx.files.srcs:
+        path = "/".join([part for part in [file.owner.package, file.owner.name] if part])
+        links["site/wavebench/" + path.removeprefix("src/wavebench/")] = file
+    runfiles = ctx.runfiles(root_symlinks = links)
+    return DefaultInfo(
+        files = depset(ctx.files.srcs, transitive = [dep.files for dep in ctx.attr.deps]),
+        runfiles = runfiles.merge_all([dep.default_runfiles for dep in ctx.attr.deps]),
+    )
+
+package_files = rule(
+    implementation = _package_files_impl,
+    doc = "Files of the `wavebench` package, laid out so that they import as they do when installed.",
+    attrs = {
+        "deps": attr.label_list(doc = "Other `package_files` that these import."),
+        "srcs": attr.label_list(allow_files = True, doc = "Modules, templates and YAML."),
+    },
+)
+
+def _word(text):
+    return '"$runfiles"'.join([shell_quote(part) if part else "" for part in text.split("{runfiles}")])
+
+def _program_impl(ctx):
+    arguments = [ctx.expand_location(word, ctx.attr.data) for word in ctx.attr.arguments]
+    imports = ["{runfiles}/" + path for path in ["site"] + ctx.attr.imports]
+    launcher = ctx.actions.declare_file(ctx.label.name)
+    script = _LAUNCHER.format(
+        key = KEY,
+        path = ":".join([_word(path) for path in imports]),
+        programs = shell_quote(PROGRAMS),
+        python = shell_quote(PYTHON),
+        arguments = " ".join([_word(word) for word in [ctx.attr.module] + arguments]),
+    )
+    ctx.actions.write(launcher, script, is_executable = True)
+    others = [target[DefaultInfo].default_runfiles for target in ctx.attr.deps + ctx.attr.data]
+    providers = [DefaultInfo(
+        executable = launcher,
+        runfiles = ctx.runfiles(files = ctx.files.data).merge_all(others),
+    )]
+    if ctx.attr.env_inherit:
+        providers.append(RunEnvironmentInfo(inherited_environment = ctx.attr.env_inherit))
+    return providers
+
+_ATTRS = {
+    "arguments": attr.string_list(doc = "Come first. `{runfiles}/$(rlocationpath X)` is X's absolute path."),
+    "data": attr.label_list(allow_files = True, doc = "Files that it reads."),
+    "deps": attr.label_list(doc = "The `package_files` that it imports."),
+    "env_inherit": attr.string_list(doc = "Variables that a test takes from the caller."),
+    "imports": attr.string_list(doc = "More folders to import from, relative to the runfiles."),
+    "module": attr.string(mandatory = True, doc = "What `python -m` runs."),
+}
+
+python_binary = rule(implementation = _program_impl, attrs = _ATTRS, executable = True)
+python_test = rule(implementation = _program_impl, attrs = _ATTRS, test = True)
+
+def runfile(label):
+    """The `arguments` entry for the absolute path of a label in `data`."""
+    return "{runfiles}/$(rlocationpath %s)" % label
+
+def command(name, subcommand):
+    """One `wavebench` subcommand as a target."""
+    python_binary(
+        name = name,
+        module = "wavebench",
+        arguments = [subcommand],
+        deps = [Label("//:package")],
+    )

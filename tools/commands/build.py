@@ -1,0 +1,68 @@
+"""`wavebench build`."""
+
+import argparse
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from wavebench.bench.settings import Settings
+from wavebench.codegen.errors import CompileError, InputError, Unsupported
+from wavebench.codegen.targets import DEFAULT_ARCHS, parse_archs
+from wavebench.tools import arguments as shared
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("op", metavar="OP|FILE.py", help="a built-in operator, or your own file")
+    parser.add_argument("--operator", metavar="NAME", help="which one, if the file has several")
+    archs = ",".join(DEFAULT_ARCHS)
+    parser.add_argument("--archs", metavar="A,B", default=archs, help=f"default: {archs}")
+    parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True)
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from wavebench.bench.loader import load_operator
+    from wavebench.codegen import artifact
+    from wavebench.codegen.compiler import CachingCompiler
+
+    output: Path = arguments.output
+    archs = parse_archs(arguments.archs)
+    _refuse_to_replace_other_data(output)
+    file = shared.operator_file(arguments.op)
+    library = load_operator(Settings(file, arguments.operator, archs=archs)).library
+    if library is None:
+        raise InputError(f"{file}: the operator has no `variants=`, so there is nothing to compile")
+    compiler, jobs = CachingCompiler(), artifact.jobs(library)
+    for target in dict.fromkeys(target for _, target in jobs):
+        kernels = [kernel for kernel, own in jobs if own == target]
+        print(f"{target.arch}: {len(kernels)} kernels", file=sys.stderr)
+        compiler.prepare(kernels, target, lambda done, total: None)
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=output.resolve().parent, prefix=".wavebench-") as work:
+            new = Path(work, "new")
+            library.write(new)
+            records = [artifact.store(new, k, t, compiler.get(k, t)) for k, t in jobs]
+            artifact.write_manifest(new, library, records)
+            if output.exists():
+                shutil.move(output.resolve(), Path(work, "old"))
+            new.rename(output.resolve())
+    except (CompileError, Unsupported) as error:
+        print(f"wavebench: {error}", file=sys.stderr)
+        return 1
+    except OSError as error:
+        raise InputError(f"cannot write {output}: {error.strerror}") from error
+    print(f"{output}: {len(jobs)} kernels, compiled, not run; sha256 {artifact.Artifact(output).sha256}")
+    return 0
+
+
+def _refuse_to_replace_other_data(output: Path) -> None:
+    from wavebench.codegen import artifact
+
+    if not output.exists() or (output.is_dir() and not any(output.iterdir())):
+        return
+    if not (output / artifact.MANIFEST).is_file():
+        raise InputError(f"{output} exists and is not an artifact; choose another folder")
+    changes = artifact.Artifact(output).changes()
+    if kept := [change for change in changes if not change.endswith("is missing")]:
+        raise InputError(f"{output} was edited ({kept[0]}); remove it, or choose another folder")

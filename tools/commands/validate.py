@@ -1,0 +1,36 @@
+"""`wavebench validate`."""
+
+import argparse
+from pathlib import Path
+
+from wavebench.codegen.errors import InputError
+from wavebench.tools import arguments as shared
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", metavar="DIR", type=Path, nargs="?", help="an artifact")
+    add("--op", metavar="FILE.py", help="its operator's file, if that is not a built-in one")
+    add("--no-interpret", action="store_true", help="skip running each wave's table on the CPU")
+    add("--results", metavar="F", type=Path, nargs="+", default=[], help="runs that should share it")
+    add("--json", metavar="F", help="the findings; - is standard output")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    import json
+
+    from wavebench.tools import validate
+    from wavebench.tools.terminal import open_console
+
+    if arguments.folder is None and not arguments.results:
+        raise InputError("validate needs an artifact's folder, --results, or both")
+    shared.check_outputs([arguments.json], arguments.results)
+    findings = validate.Findings()
+    if arguments.folder is not None:
+        operator = shared.operator_file(arguments.op) if arguments.op else None
+        validate.check_artifact(findings, arguments.folder, operator, not arguments.no_interpret)
+    validate.check_runs(findings, arguments.results)
+    validate.show(findings, open_console(to_stderr=arguments.json == shared.STDOUT))
+    if arguments.json:
+        shared.write_output(arguments.json, json.dumps(findings.to_json(), indent=1) + "\n")
+    return int(bool(findings.problems))

@@ -1,0 +1,88 @@
+"""Finds the devices and tools on this machine, and says how to get what is missing."""
+
+import importlib
+import platform
+import shutil
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import wavebench
+from wavebench.codegen.errors import Unsupported
+from wavebench.codegen.files import cache_folder
+
+# Import name: (what pip calls it, what needs it; None for everything).
+_PACKAGES = {
+    "torch": ("torch", None),
+    "triton": ("triton", None),
+    "numpy": ("numpy", None),
+    "jinja2": ("jinja2", None),
+    "yaml": ("pyyaml", None),
+    "msgpack": ("msgpack", None),
+    "rich": ("rich", None),
+    "elftools": ("pyelftools", "build and validate"),
+    "pynvml": ("nvidia-ml-py", "NVIDIA clocks and throttling"),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    found: bool
+    detail: str
+    required: bool = False
+
+
+def examine() -> list[Finding]:
+    findings = [
+        Finding("wavebench", True, wavebench.__version__),
+        Finding("python", True, f"{platform.python_version()}, {sys.executable}"),
+        Finding("cache", True, str(cache_folder(""))),
+    ]
+    findings += [_package(module, *about) for module, about in _PACKAGES.items()]
+    return [*findings, _attempt("nvrtc", _nvrtc), _attempt("gpu", _gpus)]
+
+
+def _package(module: str, name: str, needed_for: str | None) -> Finding:
+    try:
+        version = getattr(importlib.import_module(module), "__version__", "installed")
+    except (ImportError, OSError) as error:
+        use = f", for {needed_for}" if needed_for else ""
+        return Finding(name, False, f"{error}: pip install {name}{use}", needed_for is None)
+    return Finding(name, True, str(version), needed_for is None)
+
+
+def _attempt(name: str, describe: Callable[[], str]) -> Finding:
+    try:
+        return Finding(name, True, describe())
+    except Exception as error:  # Whatever is wrong with the machine is the finding.
+        return Finding(name, False, str(error))
+
+
+def _nvrtc() -> str:
+    from wavebench.codegen import cuda_compiler
+
+    return f"{cuda_compiler.version()}, for the CUDA C++ variants"
+
+
+def _gpus() -> str:
+    import torch
+
+    from wavebench.bench.devices.gpu import GpuDevice
+    from wavebench.codegen.compiler import CachingCompiler
+
+    if not torch.cuda.is_available():
+        for tool, kind in (("nvidia-smi", "CUDA"), ("rocminfo", "ROCm")):
+            if shutil.which(tool):
+                raise Unsupported(
+                    f"{tool} is here, but torch {torch.__version__} sees no GPU: check the driver, "
+                    f"or point WAVEBENCH_PYTHON at a Python with a {kind} build of torch"
+                )
+        raise Unsupported("no CUDA or ROCm device; runs use a software device")
+    lines = []
+    for index in range(torch.cuda.device_count()):
+        with torch.cuda.device(index):
+            about = GpuDevice(CachingCompiler()).describe()
+        waves = f"wave {about['wave_reported']} reported, {about['wave_probed']} probed"
+        lines.append(f"{index}: {about['device']}, {about['arch']}, {waves}, driver {about['driver']}")
+    return "; ".join(lines)

@@ -1,0 +1,39 @@
+"""The programs behind `test_X_check`, `test_X_cross_arch` and `test_X_gpu`."""
+
+import os
+import sys
+from pathlib import Path
+
+from wavebench.tools import cli
+
+
+def _results(name: str) -> list[str]:
+    folder = os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")
+    return ["--json", str(Path(folder, f"{name}.json"))] if folder else []
+
+
+def check(*operator: str) -> int:
+    return cli.main(["run", *operator, "--device", "cpu", "--check-only", *_results("cpu")])
+
+
+def cross_arch(file: str, *artifact: str) -> int:
+    if not artifact:
+        # Python callables compile for whatever device they meet, so only their results can be checked.
+        print("this operator has no generated variants: nothing is compiled for other archs")
+        return check(file)
+    return cli.main(["validate", *artifact, "--op", file, *_results("validation")])
+
+
+def gpu(*operator: str) -> int:
+    return cli.main(["run", *operator, "--require-gpu", *_results("results")])
+
+
+def main() -> int:
+    kind, *arguments = sys.argv[1:]
+    if scratch := os.environ.get("TEST_TMPDIR"):
+        os.environ.setdefault("WAVEBENCH_CACHE", scratch)
+    return {"check": check, "cross_arch": cross_arch, "gpu": gpu}[kind](*arguments)  # type: ignore[operator, no-any-return]
+
+
+if __name__ == "__main__":
+    sys.exit(main())

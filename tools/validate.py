@@ -1,0 +1,131 @@
+"""Says of an artifact what was compiled, what was interpreted and what ran on hardware."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from wavebench import ops
+from wavebench.bench.results import FAILED, Results, Row, case_label
+from wavebench.bench.results_reader import read_results
+from wavebench.bench.settings import Settings
+from wavebench.bench.supervisor import Supervisor
+from wavebench.codegen.artifact import Artifact
+from wavebench.codegen.library import AUTO
+from wavebench.codegen.validation import ArchReport, validate_archs
+from wavebench.tools.terminal import printable
+
+
+@dataclass
+class Findings:
+    operator: str | None = None
+    artifact_sha256: str | None = None
+    archs: list[ArchReport] = field(default_factory=list)
+    interpreted: dict[int, dict[str, int]] = field(default_factory=dict)  # wave, variant: cases
+    runs: list[dict[str, Any]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": "wavebench.validation", "version": 1, **vars(self), "archs": [vars(report) for report in self.archs]}
+
+
+def check_artifact(findings: Findings, folder: Path, operator: Path | None, interpret: bool) -> None:
+    artifact = Artifact(folder)
+    name = findings.operator = artifact.manifest["operator"]
+    findings.artifact_sha256 = artifact.sha256
+    if changes := artifact.changes():
+        findings.problems += changes
+        return
+    findings.archs = validate_archs(artifact)
+    findings.problems += [f"{r.arch}: {problem}" for r in findings.archs for problem in r.problems]
+    operator = operator or ops.benchmarks().get(name)
+    if operator is None and interpret:
+        findings.notes.append(f"nothing was interpreted: --op names the file that defines {name}")
+    if operator is None or not interpret or findings.problems:
+        return
+    library = artifact.library()
+    for wave in library.waves:
+        entries = {name for report in findings.archs if report.wave == wave for name in report.table}
+        if not entries:
+            continue
+        variants = (AUTO, *sorted(entries))
+        settings = Settings(operator, name, artifact=folder, device="cpu", wave=wave, variants=variants, check_only=True)
+        results = Supervisor(settings).run()
+        if results["interrupted"]:
+            raise KeyboardInterrupt
+        rows = results["rows"]
+        passed = findings.interpreted[wave] = Counter(r["variant"] for r in rows if r["status"] == "ok")
+        findings.problems += [f"wave{wave}: {_failure(r)}" for r in rows if r["status"] in FAILED]
+        if not passed[AUTO] and not findings.problems:
+            findings.problems.append(f"wave{wave}: its table runs none of the operator's cases")
+        if unchecked := sorted(entries - set(passed)):
+            findings.notes.append(f"wave{wave}: not interpreted: {', '.join(unchecked)}")
+
+
+def check_runs(findings: Findings, files: Sequence[Path]) -> None:
+    """Every run must have used one artifact: the one given, or else the first run's."""
+    for file in files:
+        results = read_results(file)
+        used = results["build"].get("artifact_sha256")
+        findings.artifact_sha256 = findings.artifact_sha256 or used
+        problems = _run_problems(results, used, findings.artifact_sha256)
+        findings.problems += [f"{file}: {problem}" for problem in problems]
+        runtimes = [row.get("runtime", results["runtime"]) for row in results["rows"]]
+        for runtime in {_device(runtime): runtime for runtime in runtimes}.values():
+            own = [r for r, on in zip(results["rows"], runtimes, strict=True) if on == runtime]
+            described = {key: runtime.get(key) for key in ("device", "arch", "wave_probed", "software")}
+            passed = sum(row["status"] == "ok" for row in own)
+            findings.runs.append({"file": str(file), **described, "passed": passed, "ok": not problems})
+
+
+def _device(runtime: dict[str, Any]) -> str:
+    return repr([runtime.get(key) for key in ("device", "arch", "wave_probed")])
+
+
+def _run_problems(results: Results, used: str | None, wanted: str | None) -> list[str]:
+    problems = [_failure(row) for row in results["rows"] if row["status"] in FAILED]
+    if used is None:
+        problems.append("did not run from an artifact; use `run --artifact DIR`")
+    elif used != wanted:
+        problems.append(f"used artifact {used[:12]}, not {str(wanted)[:12]}")
+    if results.get("interrupted"):
+        problems.append("was interrupted")
+    if not any(row["status"] == "ok" and row["role"] == "variant" for row in results["rows"]):
+        problems.append("has no variant that ran")
+    return problems
+
+
+def _failure(row: Row) -> str:
+    return f"{row['variant']} is {row['status']} on {case_label(row['case'] or {})}: {row.get('reason')}"
+
+
+def show(findings: Findings, console: Console) -> None:
+    def say(text: str, style: str = "") -> None:
+        console.print(Text(printable(text), style), soft_wrap=True)
+
+    say(f"{findings.operator or 'runs of'} artifact {findings.artifact_sha256}", "bold")
+    on_hardware = {run["arch"] for run in findings.runs if run["ok"] and not run["software"]}
+    for report in findings.archs:
+        state = "ran on hardware" if report.arch in on_hardware else "compiled, not run"
+        wave = f"wave{report.wave}" if report.wave else "any wave"
+        entries = f"{len(report.table)} table entries"
+        say(f"  {report.arch:<8} {wave:<8} {report.kernels:>4} kernels, {entries}: {state}")
+        for spill in report.spills:
+            say(f"    {spill}", "yellow")
+    for size, passed in findings.interpreted.items():
+        say(f"  wave{size} table: interpreted on the CPU, right in {sum(passed.values())} checks")
+    for run in findings.runs:
+        where = "in software" if run["software"] else "on hardware"
+        device = f"{run['device']} ({run['arch']}, wave{run['wave_probed']})"
+        say(f"  {run['file']}: {run['passed']} rows right {where}, on {device}")
+    for note in findings.notes:
+        say(f"  note: {note}", "yellow")
+    for problem in findings.problems:
+        say(f"  FAILED {problem}", "red")
+    count = len(findings.problems)
+    say(f"{count} problem{'s' * (count > 1)}" if count else "valid", "bold")
