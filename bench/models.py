@@ -57,6 +57,18 @@ class Model:
         counts = (self.kv_heads,) if self.kv_heads else self.layer_kv_heads
         return [Attention(self.heads, count, self.head_dim) for count in counts]
 
+    def linears(self) -> list[tuple[int, int]]:
+        """The distinct (inputs, outputs) of the attention and feed-forward projections."""
+        shapes = []
+        if self.other_attention != _OTHER_ATTENTION["kv_lora_rank"]:  # MLA has projections of its own.
+            queries = self.heads * self.head_dim
+            shapes += [(self.hidden, queries), (queries, self.hidden)]
+            counts = (self.kv_heads,) if self.kv_heads else self.layer_kv_heads
+            shapes += [(self.hidden, count * self.head_dim) for count in counts]
+        for width in (self.intermediate,) if self.intermediate else self.layer_intermediates:
+            shapes += [(self.hidden, width), (width, self.hidden)]
+        return list(dict.fromkeys(shapes))
+
 
 def read_model(path: Path) -> Model:
     path = path / "config.json" if path.is_dir() else path

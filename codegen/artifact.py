@@ -14,6 +14,7 @@ from wavebench.codegen.errors import InputError, Unsupported
 from wavebench.codegen.files import read_json, write_atomically
 from wavebench.codegen.library import Library
 from wavebench.codegen.plan import Kernel
+from wavebench.codegen.probes import probes
 from wavebench.codegen.targets import SPIRV, Target, target_for
 
 FORMAT = "wavebench.artifact"
@@ -34,6 +35,8 @@ def jobs(library: Library) -> list[tuple[Kernel, Target]]:
     targets = [target_for(arch) for arch in library.archs]
     kernels = [(k, target) for target in targets for k in coverage(library, target).kernels()]
     shaders = [source for source in library.every_source() if source.language == "glsl"]
+    if shaders:
+        shaders += [source for source in probes().every_source() if source.language == "glsl"]
     return kernels + [(Kernel(source, "main"), SPIRV) for source in shaders]
 
 

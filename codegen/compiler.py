@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgpack
 
-from wavebench.codegen import cuda_compiler, triton_compiler
+from wavebench.codegen import cuda_compiler, glsl_compiler, triton_compiler
 from wavebench.codegen.binary import Binary
 from wavebench.codegen.errors import CompileError, Unsupported
 from wavebench.codegen.files import cache_folder, write_atomically
@@ -18,8 +18,8 @@ from wavebench.codegen.plan import Kernel
 from wavebench.codegen.targets import Target
 
 _MAX_PROCESSES = 12  # Each takes about 200 MB.
-_COMPILERS = {"triton": triton_compiler.compile_triton, "cuda": cuda_compiler.compile_cuda}
-_VERSIONS = {"triton": triton_compiler.version, "cuda": cuda_compiler.version}
+_COMPILERS = {"triton": triton_compiler.compile_triton, "cuda": cuda_compiler.compile_cuda, "glsl": glsl_compiler.compile_glsl}
+_VERSIONS = {"triton": triton_compiler.version, "cuda": cuda_compiler.version, "glsl": glsl_compiler.version}
 
 
 def compile_kernel(kernel: Kernel, target: Target) -> Binary:
@@ -40,6 +40,8 @@ class CachingCompiler:
     ) -> None:
         paths = {self._path(kernel, target): kernel for kernel in kernels}
         missing = [kernel for path, kernel in paths.items() if not path.exists()]
+        # glslang takes less time than a process does to start.
+        missing = [kernel for kernel in missing if kernel.source.language != "glsl"]
         processes = min(len(os.sched_getaffinity(0)), len(missing), _MAX_PROCESSES)
         if processes < 2:
             return

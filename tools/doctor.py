@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import wavebench
+from wavebench.bench.devices.vulkan.loader import preload_runtime
 from wavebench.codegen.errors import Unsupported
 from wavebench.codegen.files import cache_folder
 
@@ -34,13 +35,14 @@ class Finding:
 
 
 def examine() -> list[Finding]:
+    preload_runtime()
     findings = [
         Finding("wavebench", True, wavebench.__version__),
         Finding("python", True, f"{platform.python_version()}, {sys.executable}"),
         Finding("cache", True, str(cache_folder(""))),
     ]
     findings += [_package(module, *about) for module, about in _PACKAGES.items()]
-    return [*findings, _attempt("nvrtc", _nvrtc), _attempt("gpu", _gpus)]
+    return [*findings, _attempt("nvrtc", _nvrtc), _attempt("glslang", _glslang), _attempt("gpu", _gpus), _attempt("vulkan", _vulkan)]
 
 
 def _package(module: str, name: str, needed_for: str | None) -> Finding:
@@ -63,6 +65,28 @@ def _nvrtc() -> str:
     from wavebench.codegen import cuda_compiler
 
     return f"{cuda_compiler.version()}, for the CUDA C++ variants"
+
+
+def _glslang() -> str:
+    from wavebench.codegen import glsl_compiler
+
+    return f"{glsl_compiler.version()}, {glsl_compiler.glslang()}"
+
+
+def _vulkan() -> str:
+    from wavebench.bench.devices.vulkan.adapter import adapters, choose_adapter
+    from wavebench.bench.devices.vulkan.device import VulkanDevice
+    from wavebench.codegen.compiler import CachingCompiler
+
+    choose_adapter()
+    lines = []
+    for adapter in adapters():
+        state = adapter.unusable
+        if state is None:
+            about = VulkanDevice(adapter, CachingCompiler()).describe()
+            state = f"subgroup {about['wave_reported']} reported, {about['wave_probed']} probed"
+        lines.append(f"{adapter.name}, {adapter.kind}, {state}")
+    return "; ".join(lines)
 
 
 def _gpus() -> str:

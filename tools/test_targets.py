@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 
+from wavebench.codegen.library import Library
 from wavebench.tools import cli
 
 
@@ -13,7 +14,13 @@ def _results(name: str) -> list[str]:
 
 
 def check(*operator: str) -> int:
-    return cli.main(["run", *operator, "--device", "cpu", "--check-only", *_results("cpu")])
+    """Interprets the kernels, and runs the shaders on the software device."""
+    devices = ["cpu"]
+    if "--generated" in operator:
+        families = Library.open(Path(operator[operator.index("--generated") + 1])).variants
+        devices = ["cpu"] * ("kernel" in families) + ["vulkan"] * ("shader" in families)
+    os.environ.setdefault("WAVEBENCH_VULKAN_DEVICE", "llvmpipe")
+    return max(cli.main(["run", *operator, "--device", d, "--check-only", *_results(d)]) for d in devices)
 
 
 def cross_arch(file: str, *artifact: str) -> int:

@@ -3,9 +3,10 @@
 import os
 from typing import TYPE_CHECKING
 
+from wavebench.bench.devices.vulkan.loader import preload_runtime
 from wavebench.bench.settings import Settings
 from wavebench.codegen.binary import Binaries
-from wavebench.codegen.errors import InputError
+from wavebench.codegen.errors import InputError, Unsupported
 from wavebench.codegen.library import Library
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ def gpu_backend() -> str | None:
 def choose_backend(settings: Settings) -> str:
     """Call this before an operator's file is imported: Triton's mode is fixed at its import."""
     backend = settings.device
+    preload_runtime()
     if backend in ("auto", "cuda", "rocm"):
         found = gpu_backend()
         if backend != "auto" and backend != found:
@@ -36,19 +38,34 @@ def choose_backend(settings: Settings) -> str:
     return backend
 
 
-def open_device(
-    backend: str, settings: Settings, library: Library | None, binaries: Binaries
-) -> "Device":
+def open_device(backend: str, settings: Settings, library: Library | None, binaries: Binaries) -> "Device":
+    """With no CUDA or ROCm GPU, `auto` is Vulkan for an operator with shaders, and else the CPU."""
     from wavebench.bench.devices.cpu import CpuDevice
     from wavebench.bench.devices.gpu import GpuDevice
 
-    device: Device
-    if backend in ("cuda", "rocm"):
-        device = GpuDevice(binaries)
-    else:
-        device = CpuDevice(settings.wave or (library.waves[0] if library else 32))
+    device: Device | None = GpuDevice(binaries) if backend in ("cuda", "rocm") else None
+    notes = []
+    if backend == "vulkan" or (backend == "auto" and library and "shader" in library.variants and not settings.wave):
+        try:
+            device = open_vulkan(binaries)
+        except InputError as error:
+            if backend == "vulkan":
+                raise
+            notes.append(f"the shaders were not run: {error}")
+    device = device or CpuDevice(settings.wave or (library.waves[0] if library else 32))
+    device.notes += notes
     if settings.wave not in (None, device.target.wave):
         raise InputError(f"--wave {settings.wave}: this device runs wave{device.target.wave}")
     if settings.require_gpu and device.software:
         raise InputError(f"a GPU is required, and there is only {device.describe()['device']}")
     return device
+
+
+def open_vulkan(binaries: Binaries) -> "Device":
+    from wavebench.bench.devices.vulkan.adapter import choose_adapter
+    from wavebench.bench.devices.vulkan.device import VulkanDevice
+
+    try:
+        return VulkanDevice(choose_adapter(), binaries)
+    except Unsupported as error:
+        raise InputError(f"cannot run the harness's own shaders: {error}") from error

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,10 +14,9 @@ from wavebench.bench.devices.nvml import Monitor
 from wavebench.codegen import triton_compiler
 from wavebench.codegen.binary import Binaries
 from wavebench.codegen.compiler import CachingCompiler
-from wavebench.codegen.library import Library
 from wavebench.codegen.plan import Kernel, Plan
+from wavebench.codegen.probes import probes
 
-PROBES = Path(__file__).with_name("probes.yaml")
 _MIB = 1 << 20
 
 
@@ -64,7 +62,6 @@ class GpuDevice(Device):
         self.cache_bytes = self._gpu.L2_cache_size
         # Everything runs on one stream, which must not be the default one if it is to be captured.
         torch.cuda.set_stream(torch.cuda.Stream())
-        self._probes = Library([PROBES])
         self._ceilings: dict[str, float] = {}
         self._markers: tuple[Function, Function, Function] | None = None
         self._wave_probed: int | None = None
@@ -188,7 +185,7 @@ class GpuDevice(Device):
         return torch.randint(1 << 30, (size // 4,), dtype=torch.int32, device=self.tensors)
 
     def _probe(self, name: str, words: int) -> Function:
-        plan = self._probes.plan(name, {"words": words}, self.target)
+        plan = probes().plan(name, {"words": words}, self.target)
         return Launcher(plan, CachingCompiler(), self.tensors)
 
     def _probe_wave(self) -> int:

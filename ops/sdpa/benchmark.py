@@ -13,7 +13,7 @@ from wavebench.ops.sdpa.reference import attention
 
 sdpa = Operator(
     "sdpa",
-    variants=["interface.yaml", "kernels.yaml"],
+    variants=["interface.yaml", "kernels.yaml", "../../shaders/sdpa/shaders.yaml"],
     toggles={
         "SDPA_DECODE_ONLY": Toggle(keep=lambda case: case["S"] == 1),
         "SDPA_NO_CHAIN": Toggle(chain=1),

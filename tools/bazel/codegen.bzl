@@ -56,6 +56,8 @@ def _artifact_impl(ctx):
     templates = [file.basename for file in ctx.files.srcs if not file.basename.startswith("_")]
     archs = ctx.attr._archs[ArchsInfo].archs
     pairs = [("spirv", name) for name in templates if name.endswith(_SHADER)]
+    if pairs:
+        pairs.append(("spirv", "probes" + _SHADER))  # The harness's own, for machines with no glslang.
     pairs += [(arch, name) for name in templates if name.endswith(_KERNELS) for arch in archs]
     jobs = [ctx.actions.declare_file("%s.jobs/%s/%s.json" % ((ctx.label.name,) + pair)) for pair in pairs]
     rendered = ctx.file.rendered

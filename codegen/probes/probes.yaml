@@ -1,4 +1,3 @@
-# The harness's own kernels on CUDA and ROCm.
 operator: probes
 keys: {words: 0}
 inputs:
@@ -17,3 +16,11 @@ variants:
     dispatches: [{template: probes.py.jinja, entry: wavebench_end, grid: 1, warps: 1}]
   lanes:
     dispatches: [{template: probes.py.jinja, entry: wavebench_lanes, grid: 1, warps: 4}]
+
+  "{probe}":
+    product: {probe: [empty, subgroup, read, multiply]}
+    dispatches:
+      - template: probes.glsl.jinja
+        local: 128
+        grid: words // 8192 if probe in ('read', 'multiply') else 1
+        bindings: [data]

@@ -1,0 +1,1 @@
+"""GLSL compute shaders on any Vulkan device, a software one included."""

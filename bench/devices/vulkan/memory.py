@@ -1,0 +1,173 @@
+"""Tensors in device-local memory, as buffers or 3D textures, and copies to and from them."""
+
+import math
+from abc import ABC, abstractmethod
+from contextlib import ExitStack
+from typing import Any
+
+import torch
+
+from wavebench.bench.devices.vulkan.context import Context
+from wavebench.codegen.errors import Unsupported
+from wavebench.codegen.plan import Buffer
+
+_FORMATS = {
+    "float16": "R16G16B16A16_SFLOAT",
+    "float32": "R32G32B32A32_SFLOAT",
+    "int8": "R8G8B8A8_SINT",
+    "uint8": "R8G8B8A8_UINT",
+    "int32": "R32G32B32A32_SINT",
+}
+
+
+def texture_extent(shape: tuple[int, ...]) -> tuple[int, int, int]:
+    """[..., Y, X] is packed four elements of X to a texel, with leading dimensions folded into Z."""
+    *rest, height, width = (1, 1, *shape)
+    return -(-width // 4), height, math.prod(rest)
+
+
+def check_limits(context: Context, name: str, spec: Buffer) -> None:
+    limits = context.adapter.limits
+    if spec.storage == "texture":
+        if spec.dtype not in _FORMATS:
+            raise Unsupported(f"no texture format holds {name}'s type, {spec.dtype}")
+        extent, most = texture_extent(spec.shape), limits.maxImageDimension3D
+        if max(extent) > most or not min(extent):
+            raise Unsupported(f"{name} is a texture of {extent}; maxImageDimension3D is {most}")
+    elif spec.nbytes > (most := limits.maxStorageBufferRange):
+        raise Unsupported(f"{name} has {spec.nbytes} bytes; maxStorageBufferRange is {most}")
+    if spec.nbytes > (most := context.adapter.largest_allocation):
+        raise Unsupported(f"{name} has {spec.nbytes} bytes; maxMemoryAllocationSize is {most}")
+
+
+def _make_buffer(context: Context, owner: ExitStack, size: int, *memory_flags: int) -> tuple[Any, Any]:
+    vk = context.vk
+    usage = vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
+    usage |= vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
+    buffer = context.create(owner, "Buffer", size=size, usage=usage)
+    memory = context.allocate(owner, vk.vkGetBufferMemoryRequirements(context.device, buffer), *memory_flags)
+    vk.vkBindBufferMemory(context.device, buffer, memory, 0)
+    return buffer, memory
+
+
+class Staging:
+    """Host-visible memory that every copy passes through."""
+
+    def __init__(self, context: Context) -> None:
+        self.context, self._owner = context, ExitStack()
+        self._bytes = torch.empty(0, dtype=torch.uint8)
+        self.buffer: Any = None
+
+    def view(self, dtype: torch.dtype, shape: tuple[int, ...]) -> torch.Tensor:
+        """Valid until the next call."""
+        vk, size = self.context.vk, math.prod(shape) * dtype.itemsize
+        if size > len(self._bytes):
+            self._bytes = torch.empty(0, dtype=torch.uint8)
+            self._owner.close()
+            room = max(size, 1 << 20)
+            visible = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+            choices = visible | vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT, visible
+            self.buffer, memory = _make_buffer(self.context, self._owner, room, *choices)
+            mapped = vk.vkMapMemory(self.context.device, memory, 0, room, 0)
+            self._bytes = torch.frombuffer(mapped, dtype=torch.uint8)
+        return self._bytes[:size].view(dtype).view(shape)
+
+
+class DeviceTensor(ABC):
+    def __init__(self, staging: Staging, spec: Buffer, stored_shape: tuple[int, ...]) -> None:
+        self.staging, self.context, self.spec = staging, staging.context, spec
+        self._stored_shape = stored_shape
+
+    def upload(self, tensor: torch.Tensor) -> None:
+        if tensor.numel():
+            staged = self.staging.view(tensor.dtype, self._stored_shape)
+            width = (1, *self.spec.shape)[-1]
+            staged[..., :width] = tensor.detach().reshape(*self._stored_shape[:-1], width)
+            staged[..., width:] = 0
+            self.context.run_once(lambda commands: self._copy(commands, to_device=True))
+
+    def download(self) -> torch.Tensor:
+        """Valid until the next copy."""
+        staged = self.staging.view(getattr(torch, self.spec.dtype), self._stored_shape)
+        if staged.numel():
+            self.context.run_once(lambda commands: self._copy(commands, to_device=False))
+        return staged[..., : (1, *self.spec.shape)[-1]].reshape(self.spec.shape)
+
+    @abstractmethod
+    def descriptor(self) -> dict[str, Any]:
+        """Its field of a `VkWriteDescriptorSet`."""
+
+    @abstractmethod
+    def _copy(self, commands: Any, to_device: bool) -> None: ...
+
+
+class DeviceBuffer(DeviceTensor):
+    def __init__(self, staging: Staging, owner: ExitStack, spec: Buffer) -> None:
+        super().__init__(staging, spec, spec.shape or (1,))
+        vk = self.context.vk
+        size = max(-(-spec.nbytes // 16) * 16, 16)  # Shaders read whole words.
+        self.handle, _ = _make_buffer(self.context, owner, size, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0)
+        self._info = vk.VkDescriptorBufferInfo(buffer=self.handle, range=size)
+
+    def fill(self, word: int) -> None:
+        vk, size = self.context.vk, self._info.range
+        self.context.run_once(lambda commands: vk.vkCmdFillBuffer(commands, self.handle, 0, size, word))
+
+    def descriptor(self) -> dict[str, Any]:
+        return {"pBufferInfo": [self._info]}
+
+    def _copy(self, commands: Any, to_device: bool) -> None:
+        vk, ends = self.context.vk, (self.staging.buffer, self.handle)
+        region = vk.VkBufferCopy(size=self.spec.nbytes)
+        vk.vkCmdCopyBuffer(commands, *(ends if to_device else ends[::-1]), 1, [region])
+
+
+class DeviceTexture(DeviceTensor):
+    def __init__(self, staging: Staging, owner: ExitStack, spec: Buffer) -> None:
+        width, height, depth = texture_extent(spec.shape)
+        super().__init__(staging, spec, (depth, height, 4 * width))
+        context, vk = self.context, self.context.vk
+        texel = getattr(vk, f"VK_FORMAT_{_FORMATS[spec.dtype]}")
+        self._extent = vk.VkExtent3D(width, height, depth)
+        usage = vk.VK_IMAGE_USAGE_TRANSFER_SRC_BIT | vk.VK_IMAGE_USAGE_TRANSFER_DST_BIT
+        usage |= vk.VK_IMAGE_USAGE_SAMPLED_BIT | vk.VK_IMAGE_USAGE_STORAGE_BIT
+        one = {"mipLevels": 1, "arrayLayers": 1, "samples": vk.VK_SAMPLE_COUNT_1_BIT}
+        kind = {"imageType": vk.VK_IMAGE_TYPE_3D, "format": texel, "usage": usage}
+        self.handle = context.create(owner, "Image", extent=self._extent, **kind, **one)
+        needs = vk.vkGetImageMemoryRequirements(context.device, self.handle)
+        memory = context.allocate(owner, needs, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0)
+        vk.vkBindImageMemory(context.device, self.handle, memory, 0)
+        whole = vk.VkImageSubresourceRange(vk.VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1)
+        view = {"viewType": vk.VK_IMAGE_VIEW_TYPE_3D, "format": texel, "subresourceRange": whole}
+        self._info = vk.VkDescriptorImageInfo(
+            sampler=context.create(owner, "Sampler"),
+            imageView=context.create(owner, "ImageView", image=self.handle, **view),
+            imageLayout=vk.VK_IMAGE_LAYOUT_GENERAL,
+        )
+        transition = vk.VkImageMemoryBarrier(
+            dstAccessMask=vk.VK_ACCESS_MEMORY_READ_BIT | vk.VK_ACCESS_MEMORY_WRITE_BIT,
+            newLayout=vk.VK_IMAGE_LAYOUT_GENERAL,
+            srcQueueFamilyIndex=context.adapter.queue_family,
+            dstQueueFamilyIndex=context.adapter.queue_family,
+            image=self.handle,
+            subresourceRange=whole,
+        )
+        stages = vk.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
+        context.run_once(lambda c: vk.vkCmdPipelineBarrier(c, stages, stages, 0, 0, None, 0, None, 1, [transition]))
+
+    def descriptor(self) -> dict[str, Any]:
+        return {"pImageInfo": [self._info]}
+
+    def _copy(self, commands: Any, to_device: bool) -> None:
+        vk = self.context.vk
+        layers = vk.VkImageSubresourceLayers(vk.VK_IMAGE_ASPECT_COLOR_BIT, 0, 0, 1)
+        region = [vk.VkBufferImageCopy(imageSubresource=layers, imageExtent=self._extent)]
+        image = self.handle, vk.VK_IMAGE_LAYOUT_GENERAL
+        if to_device:
+            vk.vkCmdCopyBufferToImage(commands, self.staging.buffer, *image, 1, region)
+        else:
+            vk.vkCmdCopyImageToBuffer(commands, *image, self.staging.buffer, 1, region)
+
+
+def allocate(staging: Staging, owner: ExitStack, spec: Buffer) -> DeviceTensor:
+    return (DeviceTexture if spec.storage == "texture" else DeviceBuffer)(staging, owner, spec)

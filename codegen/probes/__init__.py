@@ -1,0 +1,14 @@
+"""The harness's own kernels: markers, the cache eviction, the wave probe and the ceilings.
+
+They live here so that an artifact can carry the shaders to a machine with no glslang.
+"""
+
+from functools import cache
+from pathlib import Path
+
+from wavebench.codegen.library import Library
+
+
+@cache
+def probes() -> Library:
+    return Library([Path(__file__).with_name("probes.yaml")])

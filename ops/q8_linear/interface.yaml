@@ -1,0 +1,33 @@
+# out[M, N] = x[M, K] · weight[N, K]ᵀ · scales[N] + bias[N], accumulated in fp32.
+operator: q8_linear
+
+keys: {M: 1, K: 2048, N: 2048, dtype: float16, biased: false}
+
+require:
+  sizes must be at least 1: min(M, K, N) >= 1
+  dtype must be float16, bfloat16 or float32: dtype in (float16, bfloat16, float32)
+
+derived:
+  aligned: gcd(K, 16)  # elements, of every row of x and weight; the torch op overrides it
+
+inputs:
+  x: {dtype: dtype, shape: [M, K]}
+  weight: {dtype: int8, shape: [N, K]}
+  scales: {dtype: dtype, shape: [N]}
+  bias: {dtype: dtype, shape: [N], when: biased}
+
+outputs:
+  out: {dtype: dtype, shape: [M, N]}
+
+cases:
+  default:
+    - with: [{K: 2048, N: 2048}, {K: 2048, N: 8192}, {K: 4096, N: 14336}]
+      M: [1, 8, 32, 512]
+  small:  # for software devices and test_q8_linear_check
+    - {M: [1, 8], K: 512, N: 64}
+    - {M: 70, K: 128, N: 72, dtype: float32, biased: true}
+    - {M: [1, 3, 17], K: 203, N: 37, biased: true}
+  ragged:
+    - {M: [1, 3, 20, 77], K: 1003, N: 515, dtype: [float16, bfloat16, float32], biased: true}
+  model:  # for --model, which sets K and N
+    - {M: [1, 8, 32, 512]}

@@ -1,0 +1,54 @@
+defaults:
+  align:
+    x: min(aligned * sizeof(dtype), 16)
+    weight: aligned
+    K: aligned
+    N: gcd(N, 8)
+
+variants:
+  gemv:
+    when: M <= 4
+    params: {CHANNELS: 4, warps: 4}
+    let:
+      DEPTH: clamp(pow2(K), 16 * warps * wave // CHANNELS, 16 * warps * wave)
+      EVEN: K % DEPTH == 0
+    dispatches:
+      - template: gemv.py.jinja
+        grid: ["cdiv(N, CHANNELS)", M]
+        warps: warps
+        stages: 1
+  matmul:
+    params: {split: false, SPLITS: 1}
+    let:
+      ROWS: 16 if dtype == float32 else clamp(pow2(M), 16, 128)
+      CHANNELS: 128 if ROWS == 128 else 64
+      DEPTH: 32 if dtype == float32 else 64 if ROWS > 32 else 128
+      warps: 8 if CHANNELS == 128 else 4
+      stages: 4 if backend == 'cuda' and aligned == 16 else 2
+      EVEN: K % DEPTH == 0
+      span: cdiv(cdiv(K, DEPTH), SPLITS) * DEPTH
+      PIECE: 0
+      receivers: 0
+    align: {span: 16}
+    dispatches:
+      - template: matmul.py.jinja
+        grid: ["cdiv(M, ROWS)", "cdiv(N, CHANNELS)", SPLITS + receivers]
+        warps: warps
+        stages: stages
+  split_k:
+    like: matmul
+    when: [backend != 'rocm', M <= 64]
+    params: {split: true, SPLITS: 4}
+    let:
+      PIECE: min(256, ROWS // 2 * CHANNELS)
+      receivers: cdiv(cdiv(min(M, ROWS), 2) * CHANNELS, PIECE)
+    scratch:
+      mailbox:
+        dtype: int64
+        shape: ["cdiv(M, ROWS)", "cdiv(N, CHANNELS)", SPLITS, ROWS // 2, CHANNELS]
+        zeroed: true
+
+auto:
+  - {when: M == 1, use: gemv}
+  - {when: M <= 32, use: split_k}
+  - {use: matmul}

@@ -1,0 +1,78 @@
+defaults:
+  each: {dtype: [float16, float32]}
+  storage: {q: storage, k: storage, v: storage, out: storage}
+  let:
+    pos_words: 0 if pos == 'host' else sizeof(pos) // 4
+    width: C if pos == 'host' else capacity
+
+variants:
+  # Three dispatches: QK GEMM, softmax, AV GEMM.
+  _three_pass:
+    params: {cooperative: true, SPAN: 1}
+    let:
+      ROWS: 1
+      tiles: cdiv(S * G, ROWS)
+      lanes: max(wave, clamp(pow2(C) // 8, 64, 256 if S == 1 and max_threads >= 256 else 64))
+    scratch:
+      scores: {dtype: float32, shape: [B, H, S, width]}
+    dispatches:
+      - name: qk
+        template: sdpa_qk.glsl.jinja
+        let: {down: 1 if cooperative or tiles < 8 else 8}
+        local: [64 // down, down]
+        grid: ["cdiv(width, SPAN * 64 // down)", "cdiv(tiles, down)", B * Hkv]
+        bindings: [device_pos, scores, q, k]
+        push: &lengths [input_pos, scale, S, capacity, width]
+        specialize: &constants [D, G, Hkv, ROWS, wave, pos_words, SPAN]
+      - name: softmax
+        template: sdpa_softmax.glsl.jinja
+        local: lanes
+        grid: [S * G, B * Hkv]
+        bindings: [device_pos, scores]
+        push: *lengths
+        specialize: *constants
+      - name: av
+        template: sdpa_av.glsl.jinja
+        local: [lanes if cooperative else 16, 1 if cooperative else 4]
+        grid: ["cdiv(D, 4 if cooperative else 64)", "cdiv(tiles, 1 if cooperative else 4)", B * Hkv]
+        bindings: [device_pos, scores, out, v]
+        push: *lengths
+        specialize: *constants
+  non_gqa_{storage}:
+    like: _three_pass
+    product: &storages {storage: [buffer, texture]}
+  gqa_{storage}:  # the same shaders and local sizes, with a group's heads in one invocation
+    like: _three_pass
+    product: *storages
+    let:
+      ROWS: min(G, 8)
+  tiled_{storage}:
+    like: _three_pass
+    product: *storages
+    params: {cooperative: false, SPAN: 4, ROWS: 4}
+
+  # One dispatch for a few queries.
+  split_decode_{storage}:
+    product: *storages
+    when: S * G <= 64
+    let:
+      ROWS: min(S * G, 4)
+      SPAN: pow2(cdiv(D, 4))
+      groups: Hkv * cdiv(S * G, ROWS)
+      splits: clamp(cdiv(C, 32), 1, clamp(256 // (B * groups), 1, 32))
+    scratch:
+      partial_values: {dtype: float32, shape: [B, groups, splits, ROWS, "4 * cdiv(D, 4)"]}
+      partial_sums: {dtype: float32, shape: [B, groups, splits, ROWS]}
+      finished: {dtype: int32, shape: [B, groups], zeroed: true}
+    dispatches:
+      - name: decode
+        template: sdpa_decode.glsl.jinja
+        local: 128
+        grid: [groups, splits, B]
+        bindings: [device_pos, out, q, k, v, partial_values, partial_sums, finished]
+        push: *lengths
+        specialize: *constants
+
+auto:
+  - {when: S * G <= 64, use: split_decode_buffer}
+  - {use: tiled_buffer}
