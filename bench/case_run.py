@@ -141,7 +141,9 @@ class CaseRun:
                 if need > free:
                     raise Unsupported(f"too large for the device: {sizes}")
                 if need + scratch > free:
-                    entry.row = without_time(entry.row, "skipped", f"too large for the device: {sizes}")
+                    entry.row = without_time(
+                        entry.row, "skipped", f"too large for the device: {sizes}"
+                    )
 
     def _check(self, entry: Entry) -> None:
         if entry.plan is not None and entry.function is None:

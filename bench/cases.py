@@ -26,7 +26,9 @@ def read_toggles(operator: Operator) -> dict[str, bool]:
     return states
 
 
-def choose_cases(operator: Operator, settings: Settings, software: bool) -> tuple[list[Case], list[str]]:
+def choose_cases(
+    operator: Operator, settings: Settings, software: bool
+) -> tuple[list[Case], list[str]]:
     """The cases, and notes on how they were chosen."""
     sets = _case_sets(operator)
     for name in settings.cases:
@@ -37,7 +39,9 @@ def choose_cases(operator: Operator, settings: Settings, software: bool) -> tupl
     if not names and not settings.shapes:
         names = ["small" if software and "small" in sets else "default"]
         if names == ["small"]:
-            notes.append("a software device gets the small sweep; --cases default runs the full one")
+            notes.append(
+                "a software device gets the small sweep; --cases default runs the full one"
+            )
     partial = [case for name in names for case in sets.get(name, [])]
     shapes = [case for shape in settings.shapes for case in parse_shape(shape)]
     if settings.models:
@@ -113,7 +117,9 @@ def _with_defaults(operator: Operator, sets: Mapping[str, Iterable[Case]], given
     case = dict(first)
     for name, value in given.items():
         if name not in known:
-            raise InputError(f"--shape: {operator.name} has no key {name!r}; {suggest(name, known)}")
+            raise InputError(
+                f"--shape: {operator.name} has no key {name!r}; {suggest(name, known)}"
+            )
         usual = first.get(name, value)
         if type(usual).__name__ == "dtype":
             import torch

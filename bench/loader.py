@@ -46,7 +46,9 @@ def load_operator(settings: Settings) -> Operator:
     if settings.artifact is not None:
         operator.library = Artifact(settings.artifact).library()
         if (built := operator.library.interface.name) != operator.name:
-            raise InputError(f"{settings.artifact} is an artifact of {built}, not of {operator.name}")
+            raise InputError(
+                f"{settings.artifact} is an artifact of {built}, not of {operator.name}"
+            )
     elif settings.generated is not None:
         built_from = Library.open(settings.generated)
         if settings.archs not in (None, built_from.archs):

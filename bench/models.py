@@ -8,11 +8,26 @@ from typing import Any, NamedTuple
 from wavebench.codegen.errors import InputError
 from wavebench.codegen.files import read_json
 
-_HEADS = ("num_attention_heads", "n_head", "num_heads", "n_heads", "decoder_attention_heads", "attention_heads")
+_HEADS = (
+    "num_attention_heads",
+    "n_head",
+    "num_heads",
+    "n_heads",
+    "decoder_attention_heads",
+    "attention_heads",
+)
 _KV_HEADS = ("num_key_value_heads", "num_kv_heads", "n_kv_heads", "n_head_kv")
 _HEAD_DIM = ("head_dim", "d_kv", "kv_channels", "attention_head_dim", "d_head")
 _HIDDEN = ("hidden_size", "n_embd", "d_model", "n_embed", "dim")
-_INTERMEDIATE = ("intermediate_size", "n_inner", "d_ff", "ffn_dim", "ffn_hidden_size", "decoder_ffn_dim", "hidden_dim")
+_INTERMEDIATE = (
+    "intermediate_size",
+    "n_inner",
+    "d_ff",
+    "ffn_dim",
+    "ffn_hidden_size",
+    "decoder_ffn_dim",
+    "hidden_dim",
+)
 _NESTED = ("text_config", "llm_config", "language_config", "thinker_config", "decoder")
 _FOUR_TIMES_HIDDEN = ("gpt2", "gptj", "gpt_neo", "gpt_bigcode", "bloom", "falcon", "codegen")
 # Features that change attention's arithmetic, by the key that turns each on.
@@ -60,7 +75,9 @@ class Model:
     def linears(self) -> list[tuple[int, int]]:
         """The distinct (inputs, outputs) of the attention and feed-forward projections."""
         shapes = []
-        if self.other_attention != _OTHER_ATTENTION["kv_lora_rank"]:  # MLA has projections of its own.
+        if (
+            self.other_attention != _OTHER_ATTENTION["kv_lora_rank"]
+        ):  # MLA has projections of its own.
             queries = self.heads * self.head_dim
             shapes += [(self.hidden, queries), (queries, self.hidden)]
             counts = (self.kv_heads,) if self.kv_heads else self.layer_kv_heads
@@ -103,7 +120,9 @@ def read_model(path: Path) -> Model:
         kv_heads = kv_heads or size(("kv_n_heads",), config["attn_config"])
     implied = 4 * hidden if config.get("model_type") in _FOUR_TIMES_HIDDEN else None
     windowed = config.get("use_sliding_window") is not False
-    notes = {n for key, n in _NOTED.items() if config.get(key) and (windowed or "window" not in key)}
+    notes = {
+        n for key, n in _NOTED.items() if config.get(key) and (windowed or "window" not in key)
+    }
     return Model(
         path=path,
         heads=heads,
@@ -136,6 +155,8 @@ def _layers(
         groups = {int(b["attention"].get("n_heads_in_group") or 0) for b in blocks}
         scaled = {int(2 * (b["ffn"].get("ffn_mult") or 0) * hidden / 3) for b in blocks}
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
-        raise InputError(f"{path}: block_configs is not a list of attention and ffn sizes") from error
+        raise InputError(
+            f"{path}: block_configs is not a list of attention and ffn sizes"
+        ) from error
     widths = {-(-width // 256) * 256 for width in scaled}  # DeciLM rounds up to 256.
     return tuple(sorted(groups - {0})), tuple(sorted(widths - {0}))

@@ -19,7 +19,9 @@ def run_once(settings: Settings) -> str:
     if len(session.cases) > 1 and (settings.shapes or settings.filters):
         raise InputError(f"--profile runs one case, and {len(session.cases)} were chosen")
     if len(names) > 1 and (settings.variants or AUTO not in names):
-        raise InputError(f"--profile runs one variant; name one of {', '.join(names)} in --variants")
+        raise InputError(
+            f"--profile runs one variant; name one of {', '.join(names)} in --variants"
+        )
     entry = session.entries(0)[0 if len(names) == 1 else names.index(AUTO)]
     what = f"{entry.row['variant']} on {case_label(case)}"
     try:

@@ -36,7 +36,9 @@ def new_results(build: Mapping[str, Any], runtime: Mapping[str, Any], **more: An
     return {**head, **more, "rows": []}
 
 
-def new_row(op: str | None, case: Mapping[str, Any] | None, variant: str | None, **more: Any) -> Row:
+def new_row(
+    op: str | None, case: Mapping[str, Any] | None, variant: str | None, **more: Any
+) -> Row:
     """A row that is still to be run."""
     head = {"op": op, "case": plain(case), "variant": variant, "role": "variant", "status": "ok"}
     return {**head, "median_us": None, "busy_us": None, "samples_us": [], "kernels": [], **more}

@@ -11,7 +11,12 @@ from wavebench.codegen.files import read_json
 
 _NONE = type(None)
 _TOP = {"build": (dict,), "runtime": (dict,), "rows": (list,)}
-_ROW: dict[str, tuple[type, ...]] = {"case": (dict, _NONE), "variant": (str, _NONE), "role": (str, _NONE), "status": (str,)}
+_ROW: dict[str, tuple[type, ...]] = {
+    "case": (dict, _NONE),
+    "variant": (str, _NONE),
+    "role": (str, _NONE),
+    "status": (str,),
+}
 _STATUSES = ("ok", "wrong", "error", "skipped")
 
 
@@ -23,7 +28,9 @@ def read_results(path: Path) -> Results:
         version = json.dumps(results.get("version"))
         raise InputError(f"{path}: has version {version}, and this wavebench reads {VERSION}")
     _demand(results, _TOP, str(path))
-    _demand({"artifact_sha256": None} | results["build"], {"artifact_sha256": (str, _NONE)}, str(path))
+    _demand(
+        {"artifact_sha256": None} | results["build"], {"artifact_sha256": (str, _NONE)}, str(path)
+    )
     for number, row in enumerate(results["rows"]):
         place = f"{path}: rows[{number}]"
         _demand(row, _ROW, place)

@@ -87,7 +87,9 @@ class Sampler:
                 for name in self.random.sample(list(self.submissions), len(self.submissions)):
                     with self.guard(name, "timing"):
                         # After another variant has run, a short submission's first replay is slow.
-                        stopwatch.replay(self.submissions[name], replays[name] + (replays[name] > 1))
+                        stopwatch.replay(
+                            self.submissions[name], replays[name] + (replays[name] > 1)
+                        )
                         taken.append((number, name))
                 throttles.append(self.device.throttle_reasons())
         rounds: list[dict[str, list[Replay]]] = [{} for _ in range(count)]

@@ -27,7 +27,9 @@ class Session:
         chains = [self.operator.toggles[name].chain for name, on in self.toggles.items() if on]
         if forced := next(filter(None, chains), None):
             if settings.chain not in (None, forced):
-                names = [n for n, on in self.toggles.items() if on and self.operator.toggles[n].chain]
+                names = [
+                    n for n, on in self.toggles.items() if on and self.operator.toggles[n].chain
+                ]
                 raise InputError(f"--chain {settings.chain} contradicts {names[0]}=1")
             settings = replace(settings, chain=forced)
         self.settings = settings
@@ -111,7 +113,9 @@ class Session:
 
     def _available(self) -> list[str]:
         library, target = self.operator.library, self.target
-        written = [c.name for c in self.operator.contenders.values() if target.backend in c.backends]
+        written = [
+            c.name for c in self.operator.contenders.values() if target.backend in c.backends
+        ]
         return (library.names(target) if library else []) + written
 
     def _check_names(self) -> None:
@@ -119,7 +123,9 @@ class Session:
         for pattern in self.settings.variants:
             if not any(_matches(name, pattern) for name in available):
                 where = f"{self.operator.name} on {self.device.target.backend}"
-                raise InputError(f"{where} has no variant {pattern!r}; {suggest(pattern, available)}")
+                raise InputError(
+                    f"{where} has no variant {pattern!r}; {suggest(pattern, available)}"
+                )
 
     def _names(self, case: Case) -> list[str]:
         settings, library = self.settings, self.operator.library

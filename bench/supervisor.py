@@ -149,7 +149,9 @@ class Supervisor:
             if gone.variant is None:
                 rows = [settled.get(name, row) for name, row in by_name.items()]
                 failed = [without_time(row, "error", str(gone.reason)) for row in rows]
-                return [f if r["status"] == "ok" else r for r, f in zip(rows, failed, strict=True)], None
+                return [
+                    f if r["status"] == "ok" else r for r, f in zip(rows, failed, strict=True)
+                ], None
             if gone.reason is not None:
                 settled[gone.variant] = without_time(by_name[gone.variant], "error", gone.reason)
             elif gone.row is not None:

@@ -77,7 +77,9 @@ class Workload:
             self.poison_outputs(returned)
             changed = self.repair(copies)
         if changed is not None:
-            raise Wrong(f"changed its input {changed}, which the operator's `mutates` does not list")
+            raise Wrong(
+                f"changed its input {changed}, which the operator's `mutates` does not list"
+            )
         return max(records, key=lambda record: record["error"])
 
     def poison_outputs(self, returned: Any) -> None:
@@ -121,7 +123,9 @@ class Workload:
 
     def _hashes(self, inputs: Inputs, seen: dict[int, tuple[int, ...]]) -> dict[int, list[Any]]:
         """By position, for the inputs that must not change."""
-        fixed = {n: tensors.leaves(v) for n, v in enumerate(inputs) if n not in self.operator.mutates}
+        fixed = {
+            n: tensors.leaves(v) for n, v in enumerate(inputs) if n not in self.operator.mutates
+        }
         for tensor in tensors.leaves(fixed):
             if id(tensor) not in seen:
                 seen[id(tensor)] = tensors.fingerprint(tensor)

@@ -48,7 +48,9 @@ def store(folder: Path, kernel: Kernel, target: Target, binary: Binary) -> Recor
     write_atomically(folder / file, binary.code)
     launch = {name: value for name, value in vars(binary).items() if name != "code"}
     described = kernel.to_json() | {"source": kernel.source.name, "key": kernel.key, "file": file}
-    return described | launch | vars(read_resources(binary.code, kernel.entry)) | {"arch": target.arch}
+    return (
+        described | launch | vars(read_resources(binary.code, kernel.entry)) | {"arch": target.arch}
+    )
 
 
 def write_manifest(folder: Path, library: Library, records: Iterable[Record]) -> None:
@@ -121,7 +123,9 @@ class Artifact:
     def get(self, kernel: Kernel, target: Target) -> Binary:
         record = self.record(kernel, target)
         if record is None:
-            raise Unsupported(f"the artifact has no {kernel.entry} for this case; add it to `cases`")
+            raise Unsupported(
+                f"the artifact has no {kernel.entry} for this case; add it to `cases`"
+            )
         if problem := layout_problem(record, kernel):
             raise InputError(f"{self.folder / record['file']}: {problem}")
         launch = {name: record[name] for name in ("compiler", "threads", "shared", "null_pointers")}

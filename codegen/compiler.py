@@ -18,8 +18,16 @@ from wavebench.codegen.plan import Kernel
 from wavebench.codegen.targets import Target
 
 _MAX_PROCESSES = 12  # Each takes about 200 MB.
-_COMPILERS = {"triton": triton_compiler.compile_triton, "cuda": cuda_compiler.compile_cuda, "glsl": glsl_compiler.compile_glsl}
-_VERSIONS = {"triton": triton_compiler.version, "cuda": cuda_compiler.version, "glsl": glsl_compiler.version}
+_COMPILERS = {
+    "triton": triton_compiler.compile_triton,
+    "cuda": cuda_compiler.compile_cuda,
+    "glsl": glsl_compiler.compile_glsl,
+}
+_VERSIONS = {
+    "triton": triton_compiler.version,
+    "cuda": cuda_compiler.version,
+    "glsl": glsl_compiler.version,
+}
 
 
 def compile_kernel(kernel: Kernel, target: Target) -> Binary:

@@ -27,7 +27,9 @@ def coverage(library: Library, target: Target) -> Coverage:
     covered = Coverage()
     for case in sets.get("default", []):
         names = [name for name in library.names(target) if library.in_sweep(name, case, target)]
-        covered.plans += [(case, plan) for name in names for plan in _plan(library, name, case, target)]
+        covered.plans += [
+            (case, plan) for name in names for plan in _plan(library, name, case, target)
+        ]
     if AUTO not in library.names(target):
         return covered
     every_case = [*sets.get("default", []), *(case for group in sets.values() for case in group)]
@@ -36,7 +38,9 @@ def coverage(library: Library, target: Target) -> Coverage:
             continue
         covered.table.append(name)
         selecting = (case for case in every_case if name in library.choices(case, target))
-        reached = ((case, plan) for case in selecting for plan in _plan(library, name, case, target))
+        reached = (
+            (case, plan) for case in selecting for plan in _plan(library, name, case, target)
+        )
         if first := next(reached, None):
             covered.plans.append(first)
         else:
@@ -59,4 +63,6 @@ def _suits(library: Library, name: str, target: Target) -> bool:
     languages = {dispatch.language for dispatch in variant.dispatches}
     on_target = [c for c in variant.when if c.names <= {*TARGET_NAMES, *variant.params}]
     scope = vars(target) | dict(variant.params)
-    return ("cuda" not in languages or target.backend == "cuda") and all(c(scope) for c in on_target)
+    return ("cuda" not in languages or target.backend == "cuda") and all(
+        c(scope) for c in on_target
+    )

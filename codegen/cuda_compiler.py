@@ -19,7 +19,9 @@ _IN_WHEELS = ("nvidia/cuda_nvrtc/lib/libnvrtc.so.12", "nvidia/cu13/lib/libnvrtc.
 
 @cache
 def _nvrtc() -> ctypes.CDLL:
-    wheels = [path for name in _IN_WHEELS for root in sys.path if (path := Path(root, name)).exists()]
+    wheels = [
+        path for name in _IN_WHEELS for root in sys.path if (path := Path(root, name)).exists()
+    ]
     for path in [*wheels, Path("libnvrtc.so.12"), Path("libnvrtc.so.13")]:
         with contextlib.suppress(OSError):
             if path.is_absolute():  # NVRTC opens this by its bare name.
@@ -50,7 +52,9 @@ def compile_cuda(kernel: Kernel, target: Target) -> Binary:
         getattr(nvrtc, f"nvrtcGet{what}")(program, data)
         return data.raw
 
-    nvrtc.nvrtcCreateProgram(byref(program), source.text.encode(), source.name.encode(), 0, None, None)
+    nvrtc.nvrtcCreateProgram(
+        byref(program), source.text.encode(), source.name.encode(), 0, None, None
+    )
     try:
         words = (c_char_p * len(flags))(*(flag.encode() for flag in flags))
         if nvrtc.nvrtcCompileProgram(program, len(flags), words):

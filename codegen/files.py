@@ -33,7 +33,9 @@ def read_json(path: Path) -> Any:
     except json.JSONDecodeError as error:
         raise InputError(f"{path}:{error.lineno}:{error.colno}: not JSON: {error.msg}") from error
     except (RecursionError, ValueError) as error:
-        raise InputError(f"{path}: its JSON is nested too deeply, or has too long a number") from error
+        raise InputError(
+            f"{path}: its JSON is nested too deeply, or has too long a number"
+        ) from error
 
 
 def write_atomically(path: Path, data: str | bytes) -> None:

@@ -33,7 +33,16 @@ def compile_glsl(kernel: Kernel, target: Target) -> Binary:
     source = kernel.source
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "shader.spv")
-        command = [glslang(), "--target-env", "vulkan1.1", "--stdin", "-S", "comp", "-o", str(output)]
+        command = [
+            glslang(),
+            "--target-env",
+            "vulkan1.1",
+            "--stdin",
+            "-S",
+            "comp",
+            "-o",
+            str(output),
+        ]
         done = subprocess.run(command, input=source.text, capture_output=True, text=True)
         if done.returncode == 0:
             return Binary(output.read_bytes(), version())

@@ -148,7 +148,9 @@ class Library:
                     raise InputError(f"{dispatch.place}: {other} has the same file name")
         if rules := root.get("auto").items():
             if len(families) != 1:
-                root.get("auto").fail("`auto` belongs in a file whose variants are all GLSL, or none")
+                root.get("auto").fail(
+                    "`auto` belongs in a file whose variants are all GLSL, or none"
+                )
             (family,) = families
             names = [*self.interface.names, *TARGET_NAMES]
             parsed = [Rule.parse(rule, names, self.variants[family]) for rule in rules]

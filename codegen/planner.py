@@ -68,7 +68,9 @@ class Planner:
         chosen = self.variant.storage.get(name)
         storage = chosen(self.scope) if chosen else "buffer"
         if chosen and storage not in STORAGES:
-            raise InputError(f"{chosen.place}: no storage {storage!r}; {suggest(storage, STORAGES)}")
+            raise InputError(
+                f"{chosen.place}: no storage {storage!r}; {suggest(storage, STORAGES)}"
+            )
         return spec.resolve(self.scope, storage)
 
     def _dispatch(self, spec: DispatchSpec) -> Dispatch:
@@ -131,7 +133,9 @@ class Planner:
             fraction = isinstance(self.scope.get(name), float)
             fits = declared != "pointer" and (declared == "float32" or not fraction)
         if not fits:
-            raise InputError(f"{spec.place}: the kernel declares {name} as {declared}, which it is not")
+            raise InputError(
+                f"{spec.place}: the kernel declares {name} as {declared}, which it is not"
+            )
 
     def _shader(
         self, spec: DispatchSpec, scope: Mapping[str, Any], grid: tuple[int, int, int]

@@ -31,7 +31,9 @@ def split(generated: str, *outputs: str) -> None:
         arch = path.parent.name
         path.write_text(json.dumps({"arch": arch, "kernels": work.pop((arch, path.stem), [])}))
     for _, template in work:
-        raise InputError(f"{template} is launched as a kernel, but names that start with _ are includes")
+        raise InputError(
+            f"{template} is launched as a kernel, but names that start with _ are includes"
+        )
 
 
 def compile_job(output: str, job: str) -> None:
@@ -40,7 +42,9 @@ def compile_job(output: str, job: str) -> None:
     with tempfile.TemporaryDirectory() as cache:
         os.environ["WAVEBENCH_CACHE"] = cache
         kernels = map(Kernel.from_json, work["kernels"])
-        records = [artifact.store(Path(output), k, target, compile_kernel(k, target)) for k in kernels]
+        records = [
+            artifact.store(Path(output), k, target, compile_kernel(k, target)) for k in kernels
+        ]
     Path(output, RECORDS).write_text(json.dumps(records))
 
 

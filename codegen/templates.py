@@ -63,7 +63,9 @@ class Sources:
             self.uses[name] = sorted(self._names_read(dispatch))
         return {used: axes[used] for used in self.uses[name] if used in axes}
 
-    def for_case(self, variant: Variant, dispatch: DispatchSpec, scope: Mapping[str, Any]) -> Source:
+    def for_case(
+        self, variant: Variant, dispatch: DispatchSpec, scope: Mapping[str, Any]
+    ) -> Source:
         axes = self.axes(variant, dispatch)
         for name, values in axes.items():
             if scope[name] not in values:

@@ -48,7 +48,9 @@ def _validate_arch(artifact: Artifact, library: Library, target: Target) -> Arch
         return report
     report.table = covered.table
     for name in covered.unreached:
-        report.problems.append(f"table entry {name} has no code object: no declared case selects it")
+        report.problems.append(
+            f"table entry {name} has no code object: no declared case selects it"
+        )
     for _, plan in covered.plans:
         for dispatch in plan.dispatches:
             found = artifact.record(dispatch.kernel, target)
@@ -77,7 +79,9 @@ def _check_binary(artifact: Artifact, record: Record, target: Target, report: Ar
         if not 0 < threads <= most or threads % target.wave:
             problems.append(f"launches {threads} threads; it takes whole waves, up to {most}")
         if (shared := record["shared"] + (found.static_shared or 0)) > target.max_shared:
-            problems.append(f"needs {shared} bytes of shared memory; the limit is {target.max_shared}")
+            problems.append(
+                f"needs {shared} bytes of shared memory; the limit is {target.max_shared}"
+            )
     report.problems += [f"{name} {problem}" for problem in problems]
     if found.spill_bytes:
         report.spills.append(f"{name} spills {found.spill_bytes} bytes a thread")

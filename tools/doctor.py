@@ -42,7 +42,13 @@ def examine() -> list[Finding]:
         Finding("cache", True, str(cache_folder(""))),
     ]
     findings += [_package(module, *about) for module, about in _PACKAGES.items()]
-    return [*findings, _attempt("nvrtc", _nvrtc), _attempt("glslang", _glslang), _attempt("gpu", _gpus), _attempt("vulkan", _vulkan)]
+    return [
+        *findings,
+        _attempt("nvrtc", _nvrtc),
+        _attempt("glslang", _glslang),
+        _attempt("gpu", _gpus),
+        _attempt("vulkan", _vulkan),
+    ]
 
 
 def _package(module: str, name: str, needed_for: str | None) -> Finding:
@@ -108,5 +114,7 @@ def _gpus() -> str:
         with torch.cuda.device(index):
             about = GpuDevice(CachingCompiler()).describe()
         waves = f"wave {about['wave_reported']} reported, {about['wave_probed']} probed"
-        lines.append(f"{index}: {about['device']}, {about['arch']}, {waves}, driver {about['driver']}")
+        lines.append(
+            f"{index}: {about['device']}, {about['arch']}, {waves}, driver {about['driver']}"
+        )
     return "; ".join(lines)

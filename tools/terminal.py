@@ -47,7 +47,9 @@ def _shares(row: Row, width: int) -> str:
         return _cut(name.removeprefix("void "), width)
     shown = sorted(kernels, key=lambda kernel: -kernel["total_us"])[: width // 10]
     more = f" +{len(kernels) - len(shown)}" if len(shown) < len(kernels) else ""
-    names = [(k.get("dispatch") or k["name"].removeprefix("void "), k) for k in kernels if k in shown]
+    names = [
+        (k.get("dispatch") or k["name"].removeprefix("void "), k) for k in kernels if k in shown
+    ]
     for room in range(width, 0, -1):
         parts = [f"{_cut(name, room)} {kernel['total_us'] / total:.0%}" for name, kernel in names]
         if len(text := ", ".join(parts) + more) <= width:
@@ -84,7 +86,9 @@ class RunDisplay(Observer):
         runtime, settings = results["runtime"], results["settings"]
         wave = runtime["wave_probed"] and f"wave{runtime['wave_probed']}"
         kind = [runtime["backend"], runtime["arch"], wave, runtime["software"] and "software"]
-        self.say(f"{cases[0][0]['op']} on {runtime['device']} ({', '.join(filter(None, kind))})", "bold")
+        self.say(
+            f"{cases[0][0]['op']} on {runtime['device']} ({', '.join(filter(None, kind))})", "bold"
+        )
         mode = f"{settings['cache']} cache, chain {settings['chain']}, timer {runtime['timer']}"
         toggles = [f"{name}=1" for name, on in settings["environment"].items() if on]
         mode = "checks only" if settings["check_only"] else mode
@@ -121,13 +125,18 @@ class RunDisplay(Observer):
             elif row["status"] != "ok":
                 lines = row["reason"].strip().splitlines() or [""]
                 cause = lines[0] + (f" ... {lines[-1]}" if len(lines) > 1 else "")
-                self.say(f"  {self._name(row):<{self.name_width}} {row['status'].upper()}: {cause}", "red")
+                self.say(
+                    f"  {self._name(row):<{self.name_width}} {row['status'].upper()}: {cause}",
+                    "red",
+                )
             elif row["median_us"] is None:
                 quiet[f"right ({row['executed']})"].append(row["variant"])
             else:
                 self._timed(row)
         for what, variants in quiet.items():
-            shown = ", ".join(variants[:8]) + (f" and {len(variants) - 8} more" * (len(variants) > 8))
+            shown = ", ".join(variants[:8]) + (
+                f" and {len(variants) - 8} more" * (len(variants) > 8)
+            )
             self.say(f"  {shown}: {what}", "dim" if what.startswith("skipped") else "green")
 
     def summary(self, results: Results) -> None:
@@ -138,7 +147,9 @@ class RunDisplay(Observer):
                 ratios[row["variant"]].append(row)
         self.say("")
         for name in ["auto"] if "auto" in ratios else list(ratios)[:8]:
-            spans, busy = ([row[key] for row in ratios[name]] for key in ("speedup", "busy_speedup"))
+            spans, busy = (
+                [row[key] for row in ratios[name]] for key in ("speedup", "busy_speedup")
+            )
             self.say(
                 f"{name}: {geometric_mean(spans):.2f}× the best peer (busy time "
                 f"{geometric_mean(busy):.2f}×, lowest {min(spans):.2f}×), "

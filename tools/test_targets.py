@@ -20,7 +20,9 @@ def check(*operator: str) -> int:
         families = Library.open(Path(operator[operator.index("--generated") + 1])).variants
         devices = ["cpu"] * ("kernel" in families) + ["vulkan"] * ("shader" in families)
     os.environ.setdefault("WAVEBENCH_VULKAN_DEVICE", "llvmpipe")
-    return max(cli.main(["run", *operator, "--device", d, "--check-only", *_results(d)]) for d in devices)
+    return max(
+        cli.main(["run", *operator, "--device", d, "--check-only", *_results(d)]) for d in devices
+    )
 
 
 def cross_arch(file: str, *artifact: str) -> int:

@@ -31,10 +31,17 @@ class Findings:
     problems: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
-        return {"format": "wavebench.validation", "version": 1, **vars(self), "archs": [vars(report) for report in self.archs]}
+        return {
+            "format": "wavebench.validation",
+            "version": 1,
+            **vars(self),
+            "archs": [vars(report) for report in self.archs],
+        }
 
 
-def check_artifact(findings: Findings, folder: Path, operator: Path | None, interpret: bool) -> None:
+def check_artifact(
+    findings: Findings, folder: Path, operator: Path | None, interpret: bool
+) -> None:
     artifact = Artifact(folder)
     name = findings.operator = artifact.manifest["operator"]
     findings.artifact_sha256 = artifact.sha256
@@ -50,16 +57,28 @@ def check_artifact(findings: Findings, folder: Path, operator: Path | None, inte
         return
     library = artifact.library()
     for wave in library.waves:
-        entries = {name for report in findings.archs if report.wave == wave for name in report.table}
+        entries = {
+            name for report in findings.archs if report.wave == wave for name in report.table
+        }
         if not entries:
             continue
         variants = (AUTO, *sorted(entries))
-        settings = Settings(operator, name, artifact=folder, device="cpu", wave=wave, variants=variants, check_only=True)
+        settings = Settings(
+            operator,
+            name,
+            artifact=folder,
+            device="cpu",
+            wave=wave,
+            variants=variants,
+            check_only=True,
+        )
         results = Supervisor(settings).run()
         if results["interrupted"]:
             raise KeyboardInterrupt
         rows = results["rows"]
-        passed = findings.interpreted[wave] = Counter(r["variant"] for r in rows if r["status"] == "ok")
+        passed = findings.interpreted[wave] = Counter(
+            r["variant"] for r in rows if r["status"] == "ok"
+        )
         findings.problems += [f"wave{wave}: {_failure(r)}" for r in rows if r["status"] in FAILED]
         if not passed[AUTO] and not findings.problems:
             findings.problems.append(f"wave{wave}: its table runs none of the operator's cases")
@@ -78,9 +97,13 @@ def check_runs(findings: Findings, files: Sequence[Path]) -> None:
         runtimes = [row.get("runtime", results["runtime"]) for row in results["rows"]]
         for runtime in {_device(runtime): runtime for runtime in runtimes}.values():
             own = [r for r, on in zip(results["rows"], runtimes, strict=True) if on == runtime]
-            described = {key: runtime.get(key) for key in ("device", "arch", "wave_probed", "software")}
+            described = {
+                key: runtime.get(key) for key in ("device", "arch", "wave_probed", "software")
+            }
             passed = sum(row["status"] == "ok" for row in own)
-            findings.runs.append({"file": str(file), **described, "passed": passed, "ok": not problems})
+            findings.runs.append(
+                {"file": str(file), **described, "passed": passed, "ok": not problems}
+            )
 
 
 def _device(runtime: dict[str, Any]) -> str:

@@ -38,14 +38,18 @@ def choose_backend(settings: Settings) -> str:
     return backend
 
 
-def open_device(backend: str, settings: Settings, library: Library | None, binaries: Binaries) -> "Device":
+def open_device(
+    backend: str, settings: Settings, library: Library | None, binaries: Binaries
+) -> "Device":
     """With no CUDA or ROCm GPU, `auto` is Vulkan for an operator with shaders, and else the CPU."""
     from wavebench.bench.devices.cpu import CpuDevice
     from wavebench.bench.devices.gpu import GpuDevice
 
     device: Device | None = GpuDevice(binaries) if backend in ("cuda", "rocm") else None
     notes = []
-    if backend == "vulkan" or (backend == "auto" and library and "shader" in library.variants and not settings.wave):
+    if backend == "vulkan" or (
+        backend == "auto" and library and "shader" in library.variants and not settings.wave
+    ):
         try:
             device = open_vulkan(binaries)
         except InputError as error:

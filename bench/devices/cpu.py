@@ -146,7 +146,9 @@ class CpuDevice(Device):
         """Of float32 whatever the type, since most CPUs widen the others."""
         if "float32_flops_per_s" not in self.ceilings:
             square = torch.randn(768, 768)
-            self.ceilings["float32_flops_per_s"] = 2 * 768**3 / _best_seconds(lambda: square @ square)
+            self.ceilings["float32_flops_per_s"] = (
+                2 * 768**3 / _best_seconds(lambda: square @ square)
+            )
         return self.ceilings["float32_flops_per_s"]
 
     @cached_property

@@ -49,7 +49,10 @@ def _without_idle_work() -> Iterator[None]:
 
     builder = interpreter.interpreter_builder
     options = replace(builder.options, sanitize_overflow=builder.options.debug)
-    with mock.patch.object(interpreter, "_patch_lang", once), mock.patch.object(builder, "options", options):
+    with (
+        mock.patch.object(interpreter, "_patch_lang", once),
+        mock.patch.object(builder, "options", options),
+    ):
         yield
 
 
@@ -83,7 +86,9 @@ class InterpretedPlan:
     def __call__(self, *inputs: Any) -> Any:
         plan = self.plan
         given = dict(zip(plan.inputs, inputs, strict=True))
-        given |= {name: _allocate(buffer) for name, buffer in {**plan.outputs, **plan.scratch}.items()}
+        given |= {
+            name: _allocate(buffer) for name, buffer in {**plan.outputs, **plan.scratch}.items()
+        }
         # The interpreter's bfloat16 arithmetic gives garbage with no error, so kernels see float32.
         narrow = {n: v for n, v in given.items() if getattr(v, "dtype", None) == torch.bfloat16}
         values = given | {name: _widen(tensor) for name, tensor in narrow.items()}

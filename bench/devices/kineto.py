@@ -75,7 +75,9 @@ def record_activities() -> Iterator[list[Activity]]:
     recorded: Any = profiler.profiler
     on_device = torch.autograd.DeviceType.CUDA
     events = [e for e in recorded.kineto_results.events() if e.device_type() == on_device]
-    times = [(e.name(), e.start_ns(), e.duration_ns()) for e in events if not e.is_user_annotation()]
+    times = [
+        (e.name(), e.start_ns(), e.duration_ns()) for e in events if not e.is_user_annotation()
+    ]
     origin = min((start for _, start, _ in times), default=0)  # A float cannot hold the epoch.
     activities += [Activity(n, (s - origin) / 1e3, (s - origin + d) / 1e3) for n, s, d in times]
 

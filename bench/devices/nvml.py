@@ -28,7 +28,9 @@ class Monitor:
         return {
             "driver": self._read(lambda nvml, _: nvml.nvmlSystemGetDriverVersion()),
             "sm_clock_mhz": self._read(lambda n, h: n.nvmlDeviceGetClockInfo(h, n.NVML_CLOCK_SM)),
-            "memory_clock_mhz": self._read(lambda n, h: n.nvmlDeviceGetClockInfo(h, n.NVML_CLOCK_MEM)),
+            "memory_clock_mhz": self._read(
+                lambda n, h: n.nvmlDeviceGetClockInfo(h, n.NVML_CLOCK_MEM)
+            ),
             "other_processes": self.other_processes(),
         }
 

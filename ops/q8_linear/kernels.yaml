@@ -48,7 +48,35 @@ variants:
         shape: ["cdiv(M, ROWS)", "cdiv(N, CHANNELS)", SPLITS, ROWS // 2, CHANNELS]
         zeroed: true
 
+  # Candidates for `--variants`. A default run leaves them out.
+  gemv_{CHANNELS}x{DEPTH}_w{warps}:
+    like: gemv
+    product: {CHANNELS: [2, 4, 8, 16], DEPTH: [512, 1024, 2048, 4096], warps: [2, 4, 8]}
+    where: 1024 * warps <= CHANNELS * DEPTH <= (4096 if warps == 4 else 2048) * warps
+    sweep: false
+  split{SPLITS}_{ROWS}x{DEPTH}_s{stages}:
+    like: split_k
+    when: M <= ROWS
+    product: {SPLITS: [2, 4, 8], ROWS: [8, 16, 32], DEPTH: [128, 256], stages: [3, 4, 6]}
+    where: stages * DEPTH <= 1024
+    sweep: false
+  narrow_{ROWS}x{CHANNELS}x{DEPTH}_s{stages}:
+    like: matmul
+    when: M <= ROWS
+    let: {warps: CHANNELS // 16}
+    product: {ROWS: [8, 16, 32], CHANNELS: [16, 32, 64], DEPTH: [128, 256, 512], stages: [3, 5, 8]}
+    where: 1000 <= stages * DEPTH <= 1600
+    sweep: false
+  wide_{ROWS}x{CHANNELS}x{DEPTH}_s{stages}:
+    like: matmul
+    when: M > 64
+    let: {warps: CHANNELS // 16}
+    product: {ROWS: [128, 256], CHANNELS: [64, 128], DEPTH: [64, 128], stages: [3, 4]}
+    where: (2 * ROWS + CHANNELS) * DEPTH * stages < 220000
+    sweep: false
+
 auto:
+  # PICKED
   - {when: M == 1, use: gemv}
   - {when: M <= 32, use: split_k}
   - {use: matmul}

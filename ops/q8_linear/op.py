@@ -67,7 +67,9 @@ def _on_gpu(
         raise InputError(f"q8_linear: weight must be contiguous; its strides are {weight.stride()}")
     x, scales = x.contiguous(), scales.contiguous()
     bias = None if bias is None else bias.contiguous()
-    launcher = _launcher(_layouts(x, weight, scales, bias), x.data_ptr() & 15, weight.data_ptr() & 15)
+    launcher = _launcher(
+        _layouts(x, weight, scales, bias), x.data_ptr() & 15, weight.data_ptr() & 15
+    )
     if not x.numel():
         return _shaped(x, weight)
     out: torch.Tensor = launcher(x, weight, scales, bias)

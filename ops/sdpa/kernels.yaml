@@ -100,6 +100,10 @@ variants:
       receivers: S * G * cdiv(D, PIECE)
     scratch:
       mailbox: {dtype: int64, shape: [B, S, H, splits, D], zeroed: true}
+  mailbox_{KEYS}x{wanted}:  # keys in a tile, and the most splits
+    like: mailbox_decode
+    product: {KEYS: [32, 64], wanted: [16, 32], warps: [2, 4], prefetch: [false, true]}
+    sweep: false
   whole_decode:  # for batches that fill the device with no splitting
     like: _decode
     params: {merge: none, wanted: 1}
@@ -144,14 +148,20 @@ variants:
         grid: [Hkv, tiles, B]
         threads: 128 * (groups + 1)
         shared: (64 * groups + 2 * stages * KEYS) * D * 2 + 32 * stages
-  hopper_{groups}x{KEYS}x{stages}_{take_turns}:
+  hopper_{groups}x{KEYS}x{stages}:
     like: _hopper
-    product: {groups: [1, 2, 3], KEYS: [64, 128], stages: [2, 3, 4], take_turns: [false, true]}
-    where: groups == 2 or not take_turns
-    when: groups < 3 or KEYS * D < 16384
+    product: {groups: [1, 2, 3], KEYS: [64, 128], stages: [2, 3, 4]}
+    when: groups < 3 or KEYS * D < 16384  # or the accumulators spill
+    sweep: false
+  hopper_turns_{KEYS}x{stages}:
+    like: _hopper
+    params: {groups: 2, take_turns: true}
+    product: {KEYS: [64, 128], stages: [2, 3, 4]}
+    sweep: false
 
 auto:
   - {when: [S * G <= 64, 2 * B * Hkv > units], use: whole_decode}
+  # PICKED
   - {when: S * G <= 64, use: mailbox_decode}
   - {when: S * G <= 64, use: split_decode}
   - {when: S >= 1024, use: flash_long}

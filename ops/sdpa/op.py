@@ -77,7 +77,9 @@ def _launcher(
     return _auto.launcher(case, q[2])
 
 
-def _checked_position(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, position: int | None) -> int:
+def _checked_position(
+    q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, position: int | None
+) -> int:
     case = describe_case(*((t.shape, t.dtype, t.device) for t in (q, k, v)), None)
     case["C"] = case["C"] if position is None else position + case["S"]
     _auto.library.interface.check(case)
@@ -139,7 +141,9 @@ def _on_cpu(
     scale: float | None = None,
 ) -> torch.Tensor:
     """Plain torch, so that a model that calls the op still runs with no GPU."""
-    start = _checked_position(q, k, v, position if device_pos is None else _host_position(device_pos))
+    start = _checked_position(
+        q, k, v, position if device_pos is None else _host_position(device_pos)
+    )
     scale = q.shape[3] ** -0.5 if scale is None else scale
     return attention(q, k, v, start, scale, torch.float32).to(q.dtype)
 

@@ -11,7 +11,9 @@ from wavebench.codegen.errors import Unsupported
 
 
 @lru_cache(maxsize=2)
-def _end_aligned_bias(queries: int, keys: int, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+def _end_aligned_bias(
+    queries: int, keys: int, dtype: torch.dtype, device: torch.device
+) -> torch.Tensor:
     """Made on the first call, so that it is not timed."""
     bias = torch.full((queries, keys), -torch.inf, dtype=dtype, device=device)
     return bias.triu(keys - queries + 1)

@@ -137,7 +137,9 @@ def describe_python(python: str) -> dict[str, Any]:
         output = subprocess.check_output([python, "-c", _DESCRIBE_PYTHON], env=_clean_environ())
         found: dict[str, Any] = json.loads(output.splitlines()[-1])
     except (OSError, subprocess.CalledProcessError, ValueError, IndexError) as error:
-        raise SetupError(f"WAVEBENCH_PYTHON={python} is not a Python interpreter that runs") from error
+        raise SetupError(
+            f"WAVEBENCH_PYTHON={python} is not a Python interpreter that runs"
+        ) from error
     if found["version"] < [3, 11]:
         raise SetupError(f"WAVEBENCH_PYTHON={python} is older than Python 3.11")
     if found["missing"]:
@@ -174,7 +176,9 @@ def ensure_python() -> tuple[Path, list[str]]:
 
 def provision() -> dict[str, Any]:
     if sys.platform != "linux" or tuple(sys.version_info) < (3, 11):
-        raise SetupError(f"needs Linux and Python 3.11+, not {sys.platform} {sys.version.split()[0]}")
+        raise SetupError(
+            f"needs Linux and Python 3.11+, not {sys.platform} {sys.version.split()[0]}"
+        )
     try:
         programs = ensure_programs()
         python, watched = ensure_python()

@@ -55,14 +55,15 @@ def _program_impl(ctx):
         executable = launcher,
         runfiles = ctx.runfiles(files = ctx.files.data).merge_all(others),
     )]
-    if ctx.attr.env_inherit:
-        providers.append(RunEnvironmentInfo(inherited_environment = ctx.attr.env_inherit))
+    if ctx.attr.env or ctx.attr.env_inherit:
+        providers.append(RunEnvironmentInfo(ctx.attr.env, ctx.attr.env_inherit))
     return providers
 
 _ATTRS = {
     "arguments": attr.string_list(doc = "Come first. `{runfiles}/$(rlocationpath X)` is X's absolute path."),
     "data": attr.label_list(allow_files = True, doc = "Files that it reads."),
     "deps": attr.label_list(doc = "The `package_files` that it imports."),
+    "env": attr.string_dict(doc = "Variables that Bazel sets for it."),
     "env_inherit": attr.string_list(doc = "Variables that a test takes from the caller."),
     "imports": attr.string_list(doc = "More folders to import from, relative to the runfiles."),
     "module": attr.string(mandatory = True, doc = "What `python -m` runs."),

@@ -52,7 +52,9 @@ def main(arguments: argparse.Namespace) -> int:
         return 1
     except OSError as error:
         raise InputError(f"cannot write {output}: {error.strerror}") from error
-    print(f"{output}: {len(jobs)} kernels, compiled, not run; sha256 {artifact.Artifact(output).sha256}")
+    print(
+        f"{output}: {len(jobs)} kernels, compiled, not run; sha256 {artifact.Artifact(output).sha256}"
+    )
     return 0
 
 

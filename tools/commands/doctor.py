@@ -16,7 +16,9 @@ def main(arguments: argparse.Namespace) -> int:
     shared.check_outputs([arguments.json])
     findings = examine()
     if arguments.json:
-        shared.write_output(arguments.json, json.dumps([vars(f) for f in findings], indent=1) + "\n")
+        shared.write_output(
+            arguments.json, json.dumps([vars(f) for f in findings], indent=1) + "\n"
+        )
     if arguments.json != shared.STDOUT:
         for finding in findings:
             print(f"{'ok' if finding.found else 'missing':<8} {finding.name:<14} {finding.detail}")

@@ -16,7 +16,9 @@ from wavebench.tools.csv_export import to_csv
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("op", metavar="OP|FILE.py", help="a built-in operator, or your own file")
     parser.add_argument("--operator", metavar="NAME", help="which one, if the file has several")
-    parser.add_argument("--generated", type=Path, help=argparse.SUPPRESS)  # Bazel's rendered sources
+    parser.add_argument(
+        "--generated", type=Path, help=argparse.SUPPRESS
+    )  # Bazel's rendered sources
 
     add = parser.add_argument_group("what to run").add_argument
     many = {"action": "append", "default": []}
@@ -33,13 +35,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--archs", metavar="A,B", help="generate only these archs' dispatch tables")
     add("--wave", type=int, choices=(32, 64), help="the table that --device cpu interprets")
     add("--require-gpu", action="store_true", help="fail rather than use a software device")
-    add("--chain", metavar="N", type=shared.positive_int, help="calls back to back; default: probed")
+    add(
+        "--chain", metavar="N", type=shared.positive_int, help="calls back to back; default: probed"
+    )
     add("--cache", choices=("cold", "warm"), default="cold", help="default: cold")
     add("--seed", type=int, help="of the inputs; default: a fresh one, which is recorded")
     number = {"type": shared.positive_float}
     add("--precision", metavar="PCT", default=0.5, help="stop at this; default: 0.5", **number)
     add("--time-limit", metavar="S", default=1.0, help="of a case's sampling; default: 1", **number)
-    add("--timeout", metavar="S", default=120.0, help="that counts as a hang; default: 120", **number)
+    add(
+        "--timeout",
+        metavar="S",
+        default=120.0,
+        help="that counts as a hang; default: 120",
+        **number,
+    )
 
     add = parser.add_mutually_exclusive_group().add_argument
     add("--check-only", action="store_true", help="check, and time nothing")

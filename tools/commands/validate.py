@@ -12,7 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("folder", metavar="DIR", type=Path, nargs="?", help="an artifact")
     add("--op", metavar="FILE.py", help="its operator's file, if that is not a built-in one")
     add("--no-interpret", action="store_true", help="skip running each wave's table on the CPU")
-    add("--results", metavar="F", type=Path, nargs="+", default=[], help="runs that should share it")
+    add(
+        "--results", metavar="F", type=Path, nargs="+", default=[], help="runs that should share it"
+    )
     add("--json", metavar="F", help="the findings; - is standard output")
 
 

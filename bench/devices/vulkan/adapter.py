@@ -27,7 +27,9 @@ FEATURES = {
     6019: "shaderIntegerDotProduct",
 }
 SUBGROUP_OPERATIONS = dict(
-    enumerate(("basic", "vote", "arithmetic", "ballot", "shuffle", "relative", "clustered", "quad"), 61)
+    enumerate(
+        ("basic", "vote", "arithmetic", "ballot", "shuffle", "relative", "clustered", "quad"), 61
+    )
 )
 _CONTROLS = ("subgroupSizeControl", "computeFullSubgroups", "maintenance4")
 
@@ -44,7 +46,9 @@ class Adapter:
         self.version: int = self._basic.apiVersion
         self.memory = vk.vkGetPhysicalDeviceMemoryProperties(handle)
         families = vk.vkGetPhysicalDeviceQueueFamilyProperties(handle)
-        timed = [f.timestampValidBits * bool(f.queueFlags & vk.VK_QUEUE_COMPUTE_BIT) for f in families]
+        timed = [
+            f.timestampValidBits * bool(f.queueFlags & vk.VK_QUEUE_COMPUTE_BIT) for f in families
+        ]
         self.timestamp_bits: int = next(filter(None, timed), 0)
         self.queue_family = timed.index(self.timestamp_bits)
         self.features: set[str] = set()
@@ -80,7 +84,10 @@ class Adapter:
 
     def lacks(self, capability: int) -> str | None:
         """What a shader with this capability needs and the device does not have."""
-        if capability in SUBGROUP_OPERATIONS and not self.subgroup_operations >> capability - 61 & 1:
+        if (
+            capability in SUBGROUP_OPERATIONS
+            and not self.subgroup_operations >> capability - 61 & 1
+        ):
             return f"{SUBGROUP_OPERATIONS[capability]} subgroup operations"
         feature = FEATURES.get(capability)
         return None if feature in self.features else feature
@@ -88,7 +95,9 @@ class Adapter:
     def _read_properties(self) -> None:
         vk = api()
         newest = vk.VkPhysicalDeviceVulkan13Properties()
-        driver = vk.VkPhysicalDeviceVulkan12Properties(pNext=newest if self.version >= _VULKAN_1_3 else None)
+        driver = vk.VkPhysicalDeviceVulkan12Properties(
+            pNext=newest if self.version >= _VULKAN_1_3 else None
+        )
         subgroups = vk.VkPhysicalDeviceVulkan11Properties(pNext=driver)
         head = vk.VkPhysicalDeviceProperties2(pNext=subgroups)
         vk.vkGetPhysicalDeviceProperties2(self.handle, vk.ffi.addressof(head))
@@ -100,7 +109,9 @@ class Adapter:
         self.largest_allocation: int = subgroups.maxMemoryAllocationSize
         sized = newest.requiredSubgroupSizeStages & vk.VK_SHADER_STAGE_COMPUTE_BIT
         # The sizes that a pipeline may ask for.
-        self.subgroup_sizes = range(newest.minSubgroupSize, newest.maxSubgroupSize + 1) if sized else range(0)
+        self.subgroup_sizes = (
+            range(newest.minSubgroupSize, newest.maxSubgroupSize + 1) if sized else range(0)
+        )
 
 
 @cache

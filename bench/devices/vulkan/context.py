@@ -11,15 +11,21 @@ from wavebench.bench.devices.vulkan.loader import api
 class Context:
     """Objects are made into an ExitStack, their `owner`, which destroys them when it closes."""
 
-    def __init__(self, adapter: Adapter, extensions: Sequence[str] = (), features: Any = None) -> None:
+    def __init__(
+        self, adapter: Adapter, extensions: Sequence[str] = (), features: Any = None
+    ) -> None:
         vk = self.vk = api()
         self.adapter = adapter
         chain = adapter.feature_chain(enable=True)
         if features is not None:
             chain[-1].pNext = vk.ffi.addressof(features)
-        queue = vk.VkDeviceQueueCreateInfo(queueFamilyIndex=adapter.queue_family, pQueuePriorities=[1.0])
+        queue = vk.VkDeviceQueueCreateInfo(
+            queueFamilyIndex=adapter.queue_family, pQueuePriorities=[1.0]
+        )
         names = list(extensions) or None
-        info = vk.VkDeviceCreateInfo(pNext=chain[0], pQueueCreateInfos=[queue], ppEnabledExtensionNames=names)
+        info = vk.VkDeviceCreateInfo(
+            pNext=chain[0], pQueueCreateInfos=[queue], ppEnabledExtensionNames=names
+        )
         self.device = vk.vkCreateDevice(adapter.handle, info, None)
         self.queue = vk.vkGetDeviceQueue(self.device, adapter.queue_family, 0)
         self.lasting = ExitStack()  # for what lives as long as the process
@@ -36,8 +42,12 @@ class Context:
         """Memory with the first of these sets of property flags that the device has."""
         vk, memory = self.vk, self.adapter.memory
         allowed = [n for n in range(memory.memoryTypeCount) if requirements.memoryTypeBits >> n & 1]
-        fitting = (n for f in choices for n in allowed if memory.memoryTypes[n].propertyFlags & f == f)
-        info = vk.VkMemoryAllocateInfo(allocationSize=requirements.size, memoryTypeIndex=next(fitting))
+        fitting = (
+            n for f in choices for n in allowed if memory.memoryTypes[n].propertyFlags & f == f
+        )
+        info = vk.VkMemoryAllocateInfo(
+            allocationSize=requirements.size, memoryTypeIndex=next(fitting)
+        )
         try:
             handle = vk.vkAllocateMemory(self.device, info, None)
         except (vk.VkErrorOutOfDeviceMemory, vk.VkErrorOutOfHostMemory) as error:
@@ -60,7 +70,9 @@ class Context:
 
     def submit(self, commands: Any) -> None:
         """Waits for the commands to finish."""
-        self.vk.vkQueueSubmit(self.queue, 1, [self.vk.VkSubmitInfo(pCommandBuffers=[commands])], None)
+        self.vk.vkQueueSubmit(
+            self.queue, 1, [self.vk.VkSubmitInfo(pCommandBuffers=[commands])], None
+        )
         self.vk.vkQueueWaitIdle(self.queue)
 
     def run_once(self, write: Callable[[Any], None]) -> None:

@@ -15,7 +15,13 @@ from wavebench.bench.devices.vulkan import memory
 from wavebench.bench.devices.vulkan.adapter import Adapter
 from wavebench.bench.devices.vulkan.context import Context
 from wavebench.bench.devices.vulkan.pipeline import Pipeline
-from wavebench.bench.devices.vulkan.submission import Commands, Mirrors, Program, ShaderSubmission, Step
+from wavebench.bench.devices.vulkan.submission import (
+    Commands,
+    Mirrors,
+    Program,
+    ShaderSubmission,
+    Step,
+)
 from wavebench.bench.stats import microseconds
 from wavebench.bench.timeline import Replay, span
 from wavebench.codegen import spirv
@@ -53,7 +59,9 @@ class VulkanDevice(Device):
         self._mirrors, self._case = Mirrors(self._staging), ExitStack()
         self._ceilings: dict[str, float] = {}
         self._monitor = Monitor(adapter.uuid if adapter.vendor == _NVIDIA else None)
-        self.notes = [f"{adapter.name} is software: its times say little of a GPU's"] * self.software
+        self.notes = [
+            f"{adapter.name} is software: its times say little of a GPU's"
+        ] * self.software
         if others := self._monitor.other_processes():
             self.notes.append(f"{others} other processes are using this GPU; times may suffer")
         self._pinned: int | None = adapter.subgroup_size
@@ -66,7 +74,9 @@ class VulkanDevice(Device):
         limits = adapter.limits
         most = limits.maxComputeSharedMemorySize, limits.maxComputeWorkGroupInvocations
         self.target = Target("vulkan", SPIRV.arch, wave, SPIRV.units, *most)
-        self.notes.append(f"each dispatch's time includes about {self._empty_dispatch_us:.2f} µs, an empty one's")
+        self.notes.append(
+            f"each dispatch's time includes about {self._empty_dispatch_us:.2f} µs, an empty one's"
+        )
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -97,7 +107,9 @@ class VulkanDevice(Device):
         for dispatch in plan.dispatches:
             code = self.binaries.get(dispatch.kernel, self.target).code
             if _SUBGROUP_BASIC in spirv.reflect(code).capabilities and not self._subgroups_in_order:
-                raise Unsupported("this device's subgroups are not runs of neighbouring invocations")
+                raise Unsupported(
+                    "this device's subgroups are not runs of neighbouring invocations"
+                )
             pipelines.append(Pipeline(self.context, self._case, dispatch, code, self._pinned))
         return Program(plan, pipelines)
 
@@ -130,12 +142,18 @@ class VulkanDevice(Device):
         """The host holds every tensor too."""
         heaps = self.adapter.memory.memoryHeaps
         local = self.context.vk.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT
-        sizes = [heaps[n].size for n in range(self.adapter.memory.memoryHeapCount) if heaps[n].flags & local]
+        sizes = [
+            heaps[n].size
+            for n in range(self.adapter.memory.memoryHeapCount)
+            if heaps[n].flags & local
+        ]
         return int(min(max(sizes), host_memory() // (2 if self.software else 1)))
 
     def bandwidth(self) -> float:
         if "bytes_per_s" not in self._ceilings:
-            size = min(8 * self.cache_bytes, self.adapter.limits.maxStorageBufferRange // _MIB * _MIB)
+            size = min(
+                8 * self.cache_bytes, self.adapter.limits.maxStorageBufferRange // _MIB * _MIB
+            )
             self._ceilings["bytes_per_s"] = size / self._best_seconds("read", size // 4, size)
         return self._ceilings["bytes_per_s"]
 
@@ -169,7 +187,9 @@ class VulkanDevice(Device):
     @cached_property
     def _empty_dispatch_us(self) -> float:
         with ExitStack() as owner:
-            commands = Commands(self.context, owner, [self._probe(owner, "empty", 0, 16)] * 32, [self._eviction])
+            commands = Commands(
+                self.context, owner, [self._probe(owner, "empty", 0, 16)] * 32, [self._eviction]
+            )
             runs = [commands.run() for _ in range(4)]
         return microseconds(statistics.median(a.end_us - a.start_us for run in runs for a in run))
 

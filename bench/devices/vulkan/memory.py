@@ -40,12 +40,16 @@ def check_limits(context: Context, name: str, spec: Buffer) -> None:
         raise Unsupported(f"{name} has {spec.nbytes} bytes; maxMemoryAllocationSize is {most}")
 
 
-def _make_buffer(context: Context, owner: ExitStack, size: int, *memory_flags: int) -> tuple[Any, Any]:
+def _make_buffer(
+    context: Context, owner: ExitStack, size: int, *memory_flags: int
+) -> tuple[Any, Any]:
     vk = context.vk
     usage = vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
     usage |= vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
     buffer = context.create(owner, "Buffer", size=size, usage=usage)
-    memory = context.allocate(owner, vk.vkGetBufferMemoryRequirements(context.device, buffer), *memory_flags)
+    memory = context.allocate(
+        owner, vk.vkGetBufferMemoryRequirements(context.device, buffer), *memory_flags
+    )
     vk.vkBindBufferMemory(context.device, buffer, memory, 0)
     return buffer, memory
 
@@ -65,7 +69,9 @@ class Staging:
             self._bytes = torch.empty(0, dtype=torch.uint8)
             self._owner.close()
             room = max(size, 1 << 20)
-            visible = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+            visible = (
+                vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+            )
             choices = visible | vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT, visible
             self.buffer, memory = _make_buffer(self.context, self._owner, room, *choices)
             mapped = vk.vkMapMemory(self.context.device, memory, 0, room, 0)
@@ -106,12 +112,16 @@ class DeviceBuffer(DeviceTensor):
         super().__init__(staging, spec, spec.shape or (1,))
         vk = self.context.vk
         size = max(-(-spec.nbytes // 16) * 16, 16)  # Shaders read whole words.
-        self.handle, _ = _make_buffer(self.context, owner, size, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0)
+        self.handle, _ = _make_buffer(
+            self.context, owner, size, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0
+        )
         self._info = vk.VkDescriptorBufferInfo(buffer=self.handle, range=size)
 
     def fill(self, word: int) -> None:
         vk, size = self.context.vk, self._info.range
-        self.context.run_once(lambda commands: vk.vkCmdFillBuffer(commands, self.handle, 0, size, word))
+        self.context.run_once(
+            lambda commands: vk.vkCmdFillBuffer(commands, self.handle, 0, size, word)
+        )
 
     def descriptor(self) -> dict[str, Any]:
         return {"pBufferInfo": [self._info]}
@@ -153,7 +163,11 @@ class DeviceTexture(DeviceTensor):
             subresourceRange=whole,
         )
         stages = vk.VK_PIPELINE_STAGE_ALL_COMMANDS_BIT
-        context.run_once(lambda c: vk.vkCmdPipelineBarrier(c, stages, stages, 0, 0, None, 0, None, 1, [transition]))
+        context.run_once(
+            lambda c: vk.vkCmdPipelineBarrier(
+                c, stages, stages, 0, 0, None, 0, None, 1, [transition]
+            )
+        )
 
     def descriptor(self) -> dict[str, Any]:
         return {"pImageInfo": [self._info]}

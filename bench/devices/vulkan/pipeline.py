@@ -34,9 +34,17 @@ def check_dispatch(context: Context, dispatch: Dispatch, module: spirv.Module) -
     for limit, wanted, most in (
         ("maxComputeWorkGroupCount", list(dispatch.grid), list(limits.maxComputeWorkGroupCount)),
         ("maxComputeWorkGroupSize", local, list(limits.maxComputeWorkGroupSize)),
-        ("maxComputeWorkGroupInvocations", [math.prod(local)], [limits.maxComputeWorkGroupInvocations]),
+        (
+            "maxComputeWorkGroupInvocations",
+            [math.prod(local)],
+            [limits.maxComputeWorkGroupInvocations],
+        ),
         ("maxComputeSharedMemorySize", [shared], [limits.maxComputeSharedMemorySize]),
-        ("maxPushConstantsSize", [max(module.push_offsets, default=0) + 4], [limits.maxPushConstantsSize]),
+        (
+            "maxPushConstantsSize",
+            [max(module.push_offsets, default=0) + 4],
+            [limits.maxPushConstantsSize],
+        ),
     ):
         if any(value > bound for value, bound in zip(wanted, most, strict=True)):
             raise Unsupported(f"{dispatch.name} needs {wanted}; {limit} is {most}")
@@ -46,34 +54,60 @@ def check_dispatch(context: Context, dispatch: Dispatch, module: spirv.Module) -
         if number >= len(bound):
             raise InputError(f"{shader} uses binding {number}, and `bindings` lists {len(bound)}")
         if (kind in ("image", "sampler")) != (bound[number].type == "texture"):
-            raise InputError(f"{shader}: binding {number} is of kind {kind}, unlike {bound[number].name}'s storage")
+            raise InputError(
+                f"{shader}: binding {number} is of kind {kind}, unlike {bound[number].name}'s storage"
+            )
     if len(module.push_offsets) not in (0, pushed := len(parameters) - len(bound)):
-        raise InputError(f"{shader} has {len(module.push_offsets)} push constants, and `push` lists {pushed}")
+        raise InputError(
+            f"{shader} has {len(module.push_offsets)} push constants, and `push` lists {pushed}"
+        )
 
 
 class Pipeline:
     def __init__(
-        self, context: Context, owner: ExitStack, dispatch: Dispatch, code: bytes, wave: int | None, flags: int = 0
+        self,
+        context: Context,
+        owner: ExitStack,
+        dispatch: Dispatch,
+        code: bytes,
+        wave: int | None,
+        flags: int = 0,
     ) -> None:
         """`wave` pins the subgroup size, on devices that may vary it from shader to shader."""
         vk, self.context, self.dispatch = context.vk, context, dispatch
         self._module = spirv.reflect(code)
         check_dispatch(context, dispatch, self._module)
         compute = vk.VK_SHADER_STAGE_COMPUTE_BIT
-        self._kinds = {n: getattr(vk, f"VK_DESCRIPTOR_TYPE_{_DESCRIPTORS[k]}") for n, k in self._module.bindings.items()}
-        bindings = [vk.VkDescriptorSetLayoutBinding(n, kind, 1, compute) for n, kind in self._kinds.items()]
+        self._kinds = {
+            n: getattr(vk, f"VK_DESCRIPTOR_TYPE_{_DESCRIPTORS[k]}")
+            for n, k in self._module.bindings.items()
+        }
+        bindings = [
+            vk.VkDescriptorSetLayoutBinding(n, kind, 1, compute) for n, kind in self._kinds.items()
+        ]
         self._set_layout = context.create(owner, "DescriptorSetLayout", pBindings=bindings)
         self._push_size = max(self._module.push_offsets, default=-4) + 4
         ranges = [vk.VkPushConstantRange(compute, 0, self._push_size)] if self._push_size else []
-        self._layout = context.create(owner, "PipelineLayout", pSetLayouts=[self._set_layout], pPushConstantRanges=ranges)
+        self._layout = context.create(
+            owner, "PipelineLayout", pSetLayouts=[self._set_layout], pPushConstantRanges=ranges
+        )
 
         values = dispatch.specialization
-        data = vk.ffi.from_buffer(b"".join(struct.pack("f" if isinstance(v, float) else "i", v) for v in values))
-        entries = [vk.VkSpecializationMapEntry(number, 4 * number, 4) for number in range(len(values))]
+        data = vk.ffi.from_buffer(
+            b"".join(struct.pack("f" if isinstance(v, float) else "i", v) for v in values)
+        )
+        entries = [
+            vk.VkSpecializationMapEntry(number, 4 * number, 4) for number in range(len(values))
+        ]
         constants = vk.VkSpecializationInfo(pMapEntries=entries, dataSize=len(data), pData=data)
         adapter = context.adapter
         pinned = wave in adapter.subgroup_sizes and "subgroupSizeControl" in adapter.features
-        full = pinned and wave and int(values[0]) % wave == 0 and "computeFullSubgroups" in adapter.features
+        full = (
+            pinned
+            and wave
+            and int(values[0]) % wave == 0
+            and "computeFullSubgroups" in adapter.features
+        )
         size = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo(requiredSubgroupSize=wave)
         stage = vk.VkPipelineShaderStageCreateInfo(
             pNext=size if pinned else None,
@@ -103,17 +137,25 @@ class Pipeline:
             for offset, (parameter, value) in zip(self._module.push_offsets, pushed, strict=True):
                 struct.pack_into("f" if parameter.type == "fp32" else "i", block, offset, value)
             compute = vk.VK_SHADER_STAGE_COMPUTE_BIT
-            vk.vkCmdPushConstants(commands, self._layout, compute, 0, len(block), vk.ffi.from_buffer(block))
+            vk.vkCmdPushConstants(
+                commands, self._layout, compute, 0, len(block), vk.ffi.from_buffer(block)
+            )
 
     def _descriptor_set(self, owner: ExitStack, tensors: "list[DeviceTensor]") -> Any:
         context, vk = self.context, self.context.vk
         sizes = [vk.VkDescriptorPoolSize(kind, 1) for kind in self._kinds.values()]
         pool = context.create(owner, "DescriptorPool", maxSets=1, pPoolSizes=sizes)
-        request = vk.VkDescriptorSetAllocateInfo(descriptorPool=pool, pSetLayouts=[self._set_layout])
+        request = vk.VkDescriptorSetAllocateInfo(
+            descriptorPool=pool, pSetLayouts=[self._set_layout]
+        )
         (descriptors,) = vk.vkAllocateDescriptorSets(context.device, request)
         writes = [
             vk.VkWriteDescriptorSet(
-                dstSet=descriptors, dstBinding=n, descriptorCount=1, descriptorType=kind, **tensors[n].descriptor()
+                dstSet=descriptors,
+                dstBinding=n,
+                descriptorCount=1,
+                descriptorType=kind,
+                **tensors[n].descriptor(),
             )
             for n, kind in self._kinds.items()
         ]

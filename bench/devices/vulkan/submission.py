@@ -31,11 +31,21 @@ class Program:
 class Commands:
     """`untimed` steps come first."""
 
-    def __init__(self, context: Context, owner: ExitStack, steps: Sequence[Step], untimed: Sequence[Step] = ()) -> None:
+    def __init__(
+        self,
+        context: Context,
+        owner: ExitStack,
+        steps: Sequence[Step],
+        untimed: Sequence[Step] = (),
+    ) -> None:
         vk, self._context = context.vk, context
-        self._names = [pipeline.dispatch.kernel.source.template.partition(".")[0] for pipeline, _ in steps]
+        self._names = [
+            pipeline.dispatch.kernel.source.template.partition(".")[0] for pipeline, _ in steps
+        ]
         count = 2 * len(steps)
-        self._queries = context.create(owner, "QueryPool", queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=count)
+        self._queries = context.create(
+            owner, "QueryPool", queryType=vk.VK_QUERY_TYPE_TIMESTAMP, queryCount=count
+        )
         finished = vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
 
         def write(commands: Any) -> None:
@@ -56,9 +66,13 @@ class Commands:
         context.submit(self._commands)
         ticks = vk.ffi.new("uint64_t[]", count)
         flags = vk.VK_QUERY_RESULT_64_BIT | vk.VK_QUERY_RESULT_WAIT_BIT
-        vk.vkGetQueryPoolResults(context.device, self._queries, 0, count, 8 * count, ticks, 8, flags)
+        vk.vkGetQueryPoolResults(
+            context.device, self._queries, 0, count, 8 * count, ticks, 8, flags
+        )
         adapter = context.adapter
-        return timestamps.activities(self._names, list(ticks), adapter.limits.timestampPeriod, adapter.timestamp_bits)
+        return timestamps.activities(
+            self._names, list(ticks), adapter.limits.timestampPeriod, adapter.timestamp_bits
+        )
 
 
 class Mirrors:
@@ -71,7 +85,9 @@ class Mirrors:
     def of(self, name: str, tensor: torch.Tensor, spec: Buffer) -> memory.DeviceTensor:
         if (tuple(tensor.shape), tensor.dtype) != (spec.shape, getattr(torch, spec.dtype)):
             found = f"{list(tensor.shape)} of {tensor.dtype}"
-            raise InputError(f"input {name} is {found}, and the YAML declares {list(spec.shape)} of {spec.dtype}")
+            raise InputError(
+                f"input {name} is {found}, and the YAML declares {list(spec.shape)} of {spec.dtype}"
+            )
         key = (id(tensor), spec.storage)
         if key not in self._copies:
             self._copies[key] = (tensor, memory.allocate(self.staging, self.owner, spec))
@@ -100,7 +116,9 @@ class ShaderSubmission:
         self._inputs: dict[memory.DeviceTensor, torch.Tensor] = {}
         self._outputs: dict[memory.DeviceTensor, torch.Tensor] = {}
         self._changed: list[memory.DeviceTensor] = []
-        self._scratch = {name: memory.DeviceBuffer(staging, owner, spec) for name, spec in plan.scratch.items()}
+        self._scratch = {
+            name: memory.DeviceBuffer(staging, owner, spec) for name, spec in plan.scratch.items()
+        }
         absent = memory.DeviceBuffer(staging, owner, Buffer("int32", (4,)))
         for buffer in (absent, *self._scratch.values()):
             buffer.fill(0)
@@ -114,7 +132,9 @@ class ShaderSubmission:
                     self._inputs[values[name]] = value
             for name, spec in plan.outputs.items():
                 values[name] = memory.allocate(staging, owner, spec)
-                self._outputs[values[name]] = torch.empty(spec.shape, dtype=getattr(torch, spec.dtype))
+                self._outputs[values[name]] = torch.empty(
+                    spec.shape, dtype=getattr(torch, spec.dtype)
+                )
             outputs = tuple(self._outputs[values[name]] for name in plan.outputs)
             self.returned.append(outputs[0] if len(outputs) == 1 else outputs)
             steps += [(pipeline, values) for pipeline in program.pipelines]

@@ -1,0 +1,28 @@
+"""Runs pytest as a Bazel test."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+root = Path(__file__).parents[2]
+options = [
+    "-c",
+    root / "pyproject.toml",
+    "--rootdir",
+    root,
+    "-p",
+    "no:cacheprovider",
+    "-o",
+    "pythonpath=",
+]
+options += [
+    "--junitxml",
+    os.environ["XML_OUTPUT_FILE"],
+    "--basetemp",
+    Path(os.environ["TEST_TMPDIR"], "t"),
+]
+if chosen := os.environ.get("TESTBRIDGE_TEST_ONLY"):
+    options += ["-k", chosen]
+sys.exit(pytest.main([*map(str, options), "-q", *sys.argv[1:]]))

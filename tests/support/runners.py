@@ -1,0 +1,73 @@
+"""Runs every generated variant of a built-in operator on given inputs, in this process."""
+
+import os
+from functools import cache
+
+import pytest
+
+from wavebench import Unsupported, ops
+from wavebench.bench.devices import choose_backend, open_device
+from wavebench.bench.loader import load_operator
+from wavebench.bench.settings import Settings
+from wavebench.bench.tensors import map_tensors, poisoned_allocations
+from wavebench.bench.workload import Workload
+from wavebench.codegen.compiler import CachingCompiler
+
+# `cpu`, `vulkan`, or `auto` for the machine's GPU. One process has one, since Triton's mode and
+# lavapipe's subgroup size are both fixed when they load.
+DEVICE = os.environ.get("WAVEBENCH_TEST_DEVICE", "cpu")
+WAVE = int(os.environ.get("WAVEBENCH_TEST_WAVE", 0)) or None
+
+
+class Runner:
+    def __init__(self, name):
+        settings = Settings(
+            ops.benchmarks()[name], device=DEVICE, wave=WAVE, require_gpu=DEVICE == "auto"
+        )
+        backend = choose_backend(settings)
+        self.operator = load_operator(settings)
+        self.library = self.operator.library
+        self.device = open_device(backend, settings, self.library, CachingCompiler())
+
+    def outputs(self, keys, inputs):
+        """Yields (variant, output on the CPU) for the variants that a default run has for the case."""
+        case, target, ran = self.library.interface.complete(keys), self.device.target, set()
+        inputs = map_tensors(lambda tensor: tensor.to(self.device.tensors), inputs)
+        for name in self.library.names(target):
+            try:
+                plan = self.library.plan(name, case, target)
+                if plan.variant in ran or not self.library.in_sweep(name, case, target):
+                    continue
+                function = self.device.load(plan)
+            except Unsupported:
+                continue
+            ran.add(plan.variant)
+            with poisoned_allocations():
+                output, _ = self.device.call(function, inputs)
+            yield name, output
+        self.device.release()
+        assert ran, f"no variant takes {case}"
+
+    def expect_values(self, keys, inputs, expected):
+        import torch
+
+        for name, output in self.outputs(keys, inputs):
+            wanted = torch.as_tensor(expected).to(output).expand_as(output)
+            torch.testing.assert_close(
+                output, wanted, msg=lambda text, name=name: f"{name}: {text}"
+            )
+
+    def expect_reference(self, keys, seed=0):
+        """On random inputs, by the harness's own check."""
+        case = self.library.interface.complete(keys)
+        if case["dtype"] == "bfloat16" and DEVICE == "vulkan":
+            pytest.skip("the shaders are fp16 and fp32")
+        work = Workload(self.operator, case, self.device.tensors, seed)
+        for name, output in self.outputs(case, work.inputs):
+            try:
+                work.verify([output], [work.inputs])
+            except Exception as error:
+                raise AssertionError(f"{name} on {case}: {error}") from error
+
+
+runner = cache(Runner)
