@@ -27,7 +27,7 @@ LONGEST_CHAIN = 16
 
 
 class DeviceLost(Exception):
-    """The process must be replaced. `row` is the culprit's, or None if it should just run eagerly."""
+    """The process must be replaced. `row` is the culprit's, or None if it should run eagerly."""
 
     def __init__(self, variant: str, row: Row | None) -> None:
         self.variant, self.row = variant, row
@@ -84,10 +84,8 @@ class CaseRun:
             with self._guard(name, "checking"):
                 self._check(entry)
         timed = [n for n, e in self._standing().items() if e.row["executed"] != "interpreted"]
-        if self.settings.check_only or not timed:
-            timed, samples, stopped = [], {}, ""
-        else:
-            samples, stopped = self._time(timed, work["bytes"])
+        timed = [] if self.settings.check_only else timed
+        samples, stopped = self._time(timed, work["bytes"]) if timed else ({}, "")
         self.announce(None, "computing the reference")
         self.workload.renew()
         for name, entry in self._standing().items():
@@ -155,7 +153,7 @@ class CaseRun:
         self._verify(entry, [returned], [self.workload.inputs])
 
     def _check_again(self, name: str, entry: Entry) -> None:
-        """Replays exactly what was timed, with its outputs poisoned and new values in its inputs."""
+        """Replays exactly what was timed, with poisoned outputs and new values in its inputs."""
         submission = self.submissions.get(name)
         if submission is None:
             self._check(entry)

@@ -1,6 +1,7 @@
 """Compares outputs with the float64 reference, within a tolerance that follows the data."""
 
 import inspect
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -58,7 +59,7 @@ def expect(operator: Operator, case: Case, inputs: tuple[Any, ...]) -> list[Expe
     fixed = operator.tolerance
     fixed = call_with_keys(fixed, case) if callable(fixed) else fixed
     expected = []
-    for values, rough in zip(exact, own or [None] * len(exact), strict=True):
+    for values, rough in itertools.zip_longest(exact, own):
         # A reference that widens its inputs itself says nothing of the case's own type.
         narrow = rough is not None and (rough.dtype != values.dtype or _all_wide(inputs))
         error = _largest_error(rough, values)[0] if rough is not None and narrow else math.inf

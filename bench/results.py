@@ -45,7 +45,7 @@ def new_row(
 
 
 def without_time(row: Row, status: str, reason: str) -> Row:
-    cleared = {"median_us": None, "busy_us": None, "samples_us": [], "kernels": []}
+    cleared: Row = {"median_us": None, "busy_us": None, "samples_us": [], "kernels": []}
     return {**row, **cleared, "status": status, "reason": reason}
 
 

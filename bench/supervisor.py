@@ -42,7 +42,7 @@ class Worker:
         path = [str(Path(wavebench.__file__).parent.parent), os.environ.get("PYTHONPATH", "")]
         installed = Path(path[0]).name in ("site-packages", "dist-packages")
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "wavebench.bench.worker", str(theirs.fileno())],
+            [sys.executable, "-uP", "-m", "wavebench.bench.worker", str(theirs.fileno())],
             pass_fds=[theirs.fileno()],
             env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, path[installed:]))},
             stdin=subprocess.DEVNULL,

@@ -38,7 +38,8 @@ def serve(connection: Connection) -> None:
             session.compile(lambda done, total: announce(None, f"compiling {done}/{total} kernels"))
         elif request == "case":
             try:
-                rows = session.run_case(*arguments, announce=announce)
+                number, settled, eager = arguments
+                rows = session.run_case(number, settled, eager, announce)
             except DeviceLost as lost:
                 connection.send(("lost", (lost.variant, lost.row)))
                 return

@@ -41,7 +41,7 @@ def jobs(library: Library) -> list[tuple[Kernel, Target]]:
 
 
 def store(folder: Path, kernel: Kernel, target: Target, binary: Binary) -> Record:
-    """Writes one binary. Only chosen fields are kept, since a compiler's own hold absolute paths."""
+    """Writes one binary. Only chosen fields are kept: a compiler's own hold absolute paths."""
     file = f"code/{target.arch}/{kernel.entry}-{kernel.key}.{_SUFFIXES[target.backend]}"
     if target.backend == "vulkan":
         file = f"code/{target.arch}/{Path(kernel.source.name).stem}.spv"

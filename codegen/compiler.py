@@ -23,7 +23,7 @@ _COMPILERS = {
     "cuda": cuda_compiler.compile_cuda,
     "glsl": glsl_compiler.compile_glsl,
 }
-_VERSIONS = {
+_VERSIONS: dict[str, Callable[[], str]] = {
     "triton": triton_compiler.version,
     "cuda": cuda_compiler.version,
     "glsl": glsl_compiler.version,

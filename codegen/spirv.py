@@ -90,7 +90,8 @@ def reflect(code: bytes) -> Module:
         elif opcode == _VARIABLE:
             variables.append((operands[1], operands[2], definitions[operands[0]][1][1]))
 
-    bindings, push = {}, []
+    bindings: dict[int, str] = {}
+    push: list[int] = []
     sizes = Module(frozenset(), {}, (), definitions, {}, ())
     for variable, storage, kind in variables:
         if variable in decorations[_BINDING]:

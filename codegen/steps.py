@@ -23,7 +23,7 @@ def render(output: str, archs: str, *files: str) -> None:
 
 
 def split(generated: str, *outputs: str) -> None:
-    """Writes each `ARCH/TEMPLATE.json`, so that a compile reruns only when its own kernels change."""
+    """Writes each `ARCH/TEMPLATE.json`, so that a compile reruns only if its kernels change."""
     work: dict[tuple[str, str], list[object]] = {}
     for kernel, target in artifact.jobs(Library.open(Path(generated))):
         work.setdefault((target.arch, kernel.source.template), []).append(kernel.to_json())

@@ -122,7 +122,9 @@ class Sources:
             hint = ""
             if isinstance(error, jinja2.UndefinedError):
                 hint = f"; a template sees the `params` and `each` of {dispatch.place}"
-            raise InputError(f"{(places or [dispatch.template])[-1]}: {error}{hint}") from error
+            raise InputError(
+                f"{places[-1] if places else dispatch.template}: {error}{hint}"
+            ) from error
 
 
 class RenderedSources(Sources):

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wavebench.codegen.errors import suggest
@@ -76,8 +76,7 @@ def expand_variants(root: Node, folder: Path, interface: Interface) -> Iterator[
         shared = _parse(entry, folder, fixed | points[0])
         _check_names(shared, interface)
         for point in points:
-            changed = {"name": _name(pattern, fixed, point, node), "params": fixed | point}
-            yield Variant(**vars(shared) | changed)
+            yield replace(shared, name=_name(pattern, fixed, point, node), params=fixed | point)
 
 
 def _inherit(name: str, entries: Mapping[str, Node], defaults: Node, path: tuple[str, ...]) -> Node:

@@ -27,7 +27,7 @@ def check(*operator: str) -> int:
 
 def cross_arch(file: str, *artifact: str) -> int:
     if not artifact:
-        # Python callables compile for whatever device they meet, so only their results can be checked.
+        # Python callables compile for whatever device they meet, so only results can be checked.
         print("this operator has no generated variants: nothing is compiled for other archs")
         return check(file)
     return cli.main(["validate", *artifact, "--op", file, *_results("validation")])

@@ -124,7 +124,8 @@ def _run_problems(results: Results, used: str | None, wanted: str | None) -> lis
 
 
 def _failure(row: Row) -> str:
-    return f"{row['variant']} is {row['status']} on {case_label(row['case'] or {})}: {row.get('reason')}"
+    case = case_label(row["case"] or {})
+    return f"{row['variant']} is {row['status']} on {case}: {row.get('reason')}"
 
 
 def show(findings: Findings, console: Console) -> None:

@@ -1,4 +1,4 @@
-"""The device that needs no GPU: plain torch is timed by the host, and Triton is only interpreted."""
+"""The device that needs no GPU: plain torch is timed by the host, and Triton is interpreted."""
 
 import os
 import platform
@@ -86,7 +86,7 @@ class CpuDevice(Device):
         self.cache_bytes = 4 << 20  # No less than the L2 of one core. L3 is not evicted.
         self.notes = [
             "no GPU ran this: plain torch is timed on the CPU by the host's clock",
-            f"Triton is interpreted with the wave{wave} plans, which checks tiling and gives no time",
+            f"Triton is interpreted with the wave{wave} plans: that checks tiling, and has no time",
         ]
         self.ceilings: dict[str, float] = {}
 

@@ -1,6 +1,7 @@
 """CUDA and ROCm devices. A submission is a graph, so the host is not in its times."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
@@ -178,7 +179,7 @@ class GpuDevice(Device):
     def profiled_region(self) -> AbstractContextManager[Any]:
         torch.cuda.synchronize()
         if self.target.backend == "cuda":
-            return torch.cuda.profiler.profile()  # type: ignore[no-any-return]
+            return torch.cuda.profiler.profile()
         return contextlib.nullcontext()
 
     def _random_words(self, size: int) -> torch.Tensor:
@@ -203,4 +204,4 @@ def _seconds(work: Callable[[], object]) -> float:
         work()
         event.record()
     torch.cuda.synchronize()
-    return float(min(a.elapsed_time(b) for a, b in zip(events, events[1:], strict=False)) / 1e3)
+    return float(min(a.elapsed_time(b) for a, b in itertools.pairwise(events)) / 1e3)

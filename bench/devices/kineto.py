@@ -73,8 +73,7 @@ def record_activities() -> Iterator[list[Activity]]:
         raise
     profiler.stop()
     recorded: Any = profiler.profiler
-    on_device = torch.autograd.DeviceType.CUDA
-    events = [e for e in recorded.kineto_results.events() if e.device_type() == on_device]
+    events = [e for e in recorded.kineto_results.events() if e.device_type().name == "CUDA"]
     times = [
         (e.name(), e.start_ns(), e.duration_ns()) for e in events if not e.is_user_annotation()
     ]

@@ -21,7 +21,7 @@ _ARENA_ALIGN = 256
 
 @cache
 def gpu_target(index: int) -> Target:
-    gpu = torch.cuda.get_device_properties(index)
+    gpu: Any = torch.cuda.get_device_properties(index)
     if torch.version.hip:
         shared = getattr(gpu, "shared_memory_per_block", 64 << 10)
         name = arch_name(gpu.gcnArchName)
@@ -36,7 +36,7 @@ def _function(driver: Driver, index: int, binary: Binary, entry: str) -> ctypes.
 
 
 class BoundDispatch:
-    """A loaded kernel with its argument block. `slots` gives each Ref's place in a call's values."""
+    """A loaded kernel with its argument block. `slots` places each Ref among a call's values."""
 
     def __init__(
         self, dispatch: Dispatch, binary: Binary, driver: Driver, index: int, slots: dict[str, int]
@@ -89,7 +89,7 @@ _arenas = _Arenas()
 
 
 class Launcher:
-    """Call it with the operator's inputs. With `private_scratch`, use it on one stream at a time."""
+    """Call it with the operator's inputs. With `private_scratch`, keep it to one stream."""
 
     def __init__(
         self, plan: Plan, binaries: Binaries, device: torch.device, private_scratch: bool = False

@@ -80,7 +80,8 @@ def _launcher(
 def _checked_position(
     q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, position: int | None
 ) -> int:
-    case = describe_case(*((t.shape, t.dtype, t.device) for t in (q, k, v)), None)
+    queries, keys, values = ((t.shape, t.dtype, t.device) for t in (q, k, v))
+    case = describe_case(queries, keys, values, None)
     case["C"] = case["C"] if position is None else position + case["S"]
     _auto.library.interface.check(case)
     return int(case["C"] - case["S"])

@@ -27,7 +27,11 @@ VARIANTS = """
       params: {storage: buffer, fault: none, lanes: 16, floats: 1}
       storage: {x: storage, out: storage}
       dispatches:
-        - {template: double.glsl.jinja, local: lanes, grid: [n, 3], bindings: [out, x], specialize: [n, floats]}
+        - template: double.glsl.jinja
+          local: lanes
+          grid: [n, 3]
+          bindings: [out, x]
+          specialize: [n, floats]
     variants:
       right_{storage}: {product: {storage: [buffer, texture]}}
       "{fault}": {product: {fault: [skips_a_row, overwrites_input, wants_a_binding, typo]}}
@@ -43,7 +47,7 @@ SHADER = """\
     {{ glsl.input("x", 1, "float32", storage, "N") }}
     shared float room[FLOATS * gl_WorkGroupSize.y];
     {% if fault in ("overwrites_input", "wants_a_binding") %}
-    layout(binding = {{ 1 if fault == "overwrites_input" else 2 }}) buffer other { float writable[]; };
+    layout(binding = {{ 1 if fault == "overwrites_input" else 2 }}) buffer b { float writable[]; };
     {% endif %}
     void main() {
       const int x4 = int(gl_GlobalInvocationID.x), y = int(gl_GlobalInvocationID.y);

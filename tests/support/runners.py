@@ -30,7 +30,7 @@ class Runner:
         self.device = open_device(backend, settings, self.library, CachingCompiler())
 
     def outputs(self, keys, inputs):
-        """Yields (variant, output on the CPU) for the variants that a default run has for the case."""
+        """Yields (variant, output) for the variants that a default run has for the case."""
         case, target, ran = self.library.interface.complete(keys), self.device.target, set()
         inputs = map_tensors(lambda tensor: tensor.to(self.device.tensors), inputs)
         for name in self.library.names(target):

@@ -156,7 +156,7 @@ def ensure_python() -> tuple[Path, list[str]]:
     own = os.environ.get("WAVEBENCH_PYTHON")
     base = os.path.abspath(shutil.which(own) or own) if own else sys.executable
     pins = read_pins("packages.txt") + ([] if own else read_pins("compilers.txt"))
-    theirs = describe_python(base) if own else {"version": sys.version_info[:2]}
+    theirs: dict[str, Any] = describe_python(base) if own else {"version": sys.version_info[:2]}
     identity = base if own else os.path.realpath(base)
 
     def build(prefix: Path, run: Run) -> None:

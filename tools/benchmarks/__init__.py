@@ -1,1 +1,1 @@
-"""Benchmarks of the harness itself. Each is a script: `python -m wavebench.tools.benchmarks.NAME`."""
+"""Benchmarks of the harness itself. Run one as `python -m wavebench.tools.benchmarks.NAME`."""

@@ -52,9 +52,8 @@ def main(arguments: argparse.Namespace) -> int:
         return 1
     except OSError as error:
         raise InputError(f"cannot write {output}: {error.strerror}") from error
-    print(
-        f"{output}: {len(jobs)} kernels, compiled, not run; sha256 {artifact.Artifact(output).sha256}"
-    )
+    digest = artifact.Artifact(output).sha256
+    print(f"{output}: {len(jobs)} kernels, compiled, not run; sha256 {digest}")
     return 0
 
 

@@ -4,6 +4,7 @@ import argparse
 import secrets
 import sys
 from pathlib import Path
+from typing import Any
 
 from wavebench.bench.results import FAILED, Results, case_label, to_json
 from wavebench.bench.settings import DEVICES, Settings
@@ -21,8 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )  # Bazel's rendered sources
 
     add = parser.add_argument_group("what to run").add_argument
-    many = {"action": "append", "default": []}
-    listed = {"action": "extend", "default": [], "type": shared.names}
+    many: dict[str, Any] = {"action": "append", "default": []}
+    listed: dict[str, Any] = {"action": "extend", "default": [], "type": shared.names}
     add("--cases", metavar="SET,...", help="named sets of cases, or `all`", **listed)
     add("--shape", metavar="k=v,...", help="replaces the cases; S=1,C=512,1024 sweeps C", **many)
     add("--model", metavar="config.json", type=Path, help="a Hugging Face model's shapes", **many)
@@ -40,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--cache", choices=("cold", "warm"), default="cold", help="default: cold")
     add("--seed", type=int, help="of the inputs; default: a fresh one, which is recorded")
-    number = {"type": shared.positive_float}
+    number: dict[str, Any] = {"type": shared.positive_float}
     add("--precision", metavar="PCT", default=0.5, help="stop at this; default: 0.5", **number)
     add("--time-limit", metavar="S", default=1.0, help="of a case's sampling; default: 1", **number)
     add(

@@ -24,6 +24,7 @@ FEATURES = {
     4448: "storageBuffer8BitAccess",
     4449: "uniformAndStorageBuffer8BitAccess",
     5345: "vulkanMemoryModel",
+    5346: "vulkanMemoryModelDeviceScope",
     6019: "shaderIntegerDotProduct",
 }
 SUBGROUP_OPERATIONS = dict(

@@ -80,7 +80,7 @@ class Context:
             self.submit(self.record(owner, write))
 
     def barrier(self, commands: Any, transfers: bool = False) -> None:
-        """What follows sees what came before: shaders' writes, and copies and the host's if asked."""
+        """Orders shaders' memory accesses, and with `transfers` copies' and the host's too."""
         vk = self.vk
         stages = vk.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
         writes, reads = vk.VK_ACCESS_SHADER_WRITE_BIT, vk.VK_ACCESS_SHADER_READ_BIT

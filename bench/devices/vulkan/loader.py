@@ -11,7 +11,7 @@ from wavebench.codegen.programs import installed
 
 
 def preload_runtime() -> None:
-    """Call this before torch is imported: lavapipe needs a newer C++ runtime than torch would load."""
+    """Call this before importing torch, which may load a C++ runtime too old for lavapipe."""
     for name in ("libgcc_s.so.1", "libstdc++.so.6"):
         if path := installed(f"lib/{name}"):
             with contextlib.suppress(OSError):

@@ -21,7 +21,7 @@ _FORMATS = {
 
 
 def texture_extent(shape: tuple[int, ...]) -> tuple[int, int, int]:
-    """[..., Y, X] is packed four elements of X to a texel, with leading dimensions folded into Z."""
+    """[..., Y, X] has four elements of X in a texel, and leading dimensions folded into Z."""
     *rest, height, width = (1, 1, *shape)
     return -(-width // 4), height, math.prod(rest)
 

@@ -1,18 +1,16 @@
-"""A shader made ready for one dispatch: checked against the device and the plan, and specialised."""
+"""A shader made ready for a dispatch: checked against the device and the plan, and specialised."""
 
 import math
 import struct
 from collections.abc import Mapping
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wavebench.bench.devices.vulkan.context import Context
+from wavebench.bench.devices.vulkan.memory import DeviceTensor
 from wavebench.codegen import spirv
 from wavebench.codegen.errors import InputError, Unsupported
 from wavebench.codegen.plan import Dispatch, Ref
-
-if TYPE_CHECKING:
-    from wavebench.bench.devices.vulkan.memory import DeviceTensor
 
 _DESCRIPTORS = {
     "buffer": "STORAGE_BUFFER",
@@ -25,7 +23,7 @@ _REQUIRE_FULL_SUBGROUPS = 2  # The `vulkan` package has no name for this flag.
 
 
 def check_dispatch(context: Context, dispatch: Dispatch, module: spirv.Module) -> None:
-    """Raises Unsupported past a limit of the device, and InputError if the YAML misdescribes the shader."""
+    """Raises Unsupported past a device limit, and InputError if YAML and shader disagree."""
     limits, local = context.adapter.limits, [int(size) for size in dispatch.specialization[:3]]
     for capability in sorted(module.capabilities):
         if missing := context.adapter.lacks(capability):
@@ -55,7 +53,7 @@ def check_dispatch(context: Context, dispatch: Dispatch, module: spirv.Module) -
             raise InputError(f"{shader} uses binding {number}, and `bindings` lists {len(bound)}")
         if (kind in ("image", "sampler")) != (bound[number].type == "texture"):
             raise InputError(
-                f"{shader}: binding {number} is of kind {kind}, unlike {bound[number].name}'s storage"
+                f"{shader}: binding {number} ({kind}) does not fit {bound[number].name}'s storage"
             )
     if len(module.push_offsets) not in (0, pushed := len(parameters) - len(bound)):
         raise InputError(
@@ -124,7 +122,9 @@ class Pipeline:
     def bind(self, commands: Any, owner: ExitStack, values: Mapping[str, Any]) -> None:
         """Records all but the dispatch itself. `values` has the tensors and scalars by name."""
         vk = self.context.vk
-        arguments = [values[a.name] if isinstance(a, Ref) else a for a in self.dispatch.arguments]
+        arguments: list[Any] = [
+            values[a.name] if isinstance(a, Ref) else a for a in self.dispatch.arguments
+        ]
         pairs = zip(self.dispatch.kernel.parameters, arguments, strict=True)
         pushed = [(parameter, value) for parameter, value in pairs if parameter.type not in _BOUND]
         point = vk.VK_PIPELINE_BIND_POINT_COMPUTE
@@ -141,7 +141,7 @@ class Pipeline:
                 commands, self._layout, compute, 0, len(block), vk.ffi.from_buffer(block)
             )
 
-    def _descriptor_set(self, owner: ExitStack, tensors: "list[DeviceTensor]") -> Any:
+    def _descriptor_set(self, owner: ExitStack, tensors: list[DeviceTensor]) -> Any:
         context, vk = self.context, self.context.vk
         sizes = [vk.VkDescriptorPoolSize(kind, 1) for kind in self._kinds.values()]
         pool = context.create(owner, "DescriptorPool", maxSets=1, pPoolSizes=sizes)
