@@ -14,6 +14,8 @@ _GPU_VARIABLES = [
 def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [], toggles = [], tags = [], **kwargs):
     """Makes `name`, and `name` followed by `_artifact`, `_check`, `_cross_arch` and `_gpu`.
 
+    With `variants` it also makes `_rendered` and `_radv`.
+
     Args:
         name: the benchmark, for `bazel run`.
         src_file: the Python file that defines a `wavebench.Operator`.
@@ -35,6 +37,15 @@ def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [],
         artifact(name = compiled, srcs = variants, rendered = rendered, tags = tags, **kwargs)
         operator += ["--generated", runfile(":" + rendered)]
         built, validate = [":" + rendered], [runfile(":" + compiled)]
+        python_test(
+            name = name + "_radv",
+            module = "wavebench",
+            arguments = ["validate", "--radv", "--no-interpret"] + validate,
+            data = [":" + compiled],
+            tags = tags + ["manual"],  # It needs a driver that set-up does not install.
+            timeout = "long",
+            **common
+        )
     else:
         native.filegroup(name = name + "_artifact", tags = tags, **kwargs)
 

@@ -28,13 +28,18 @@ def duration(us: float) -> str:
     return f"{value:.{2 if value < 100 else 1}f} {unit}"
 
 
+def _scaled(value: float, units: tuple[str, ...]) -> str:
+    """In the largest of these units, each a thousand of the last, that leaves at least one."""
+    if value >= 1e3 and len(units) > 1:
+        return _scaled(value / 1e3, units[1:])
+    return f"{value:.{0 if value >= 100 else 1}f} {units[0]}"
+
+
 def _rate(row: Row) -> str:
     if row.get("flops") and (row.get("bound") == "compute" or not row.get("bytes")):
-        giga = row["flops"] / row["median_us"] / 1e3
-        return f"{giga / 1e3:.1f} TFLOP/s" if giga >= 1e3 else f"{giga:.1f} GFLOP/s"
+        return _scaled(row["flops"] / row["median_us"], ("MFLOP/s", "GFLOP/s", "TFLOP/s"))
     if row.get("bytes"):
-        giga = row["bytes"] / row["median_us"] / 1e3
-        return f"{giga:.0f} GB/s" if giga >= 100 else f"{giga:.1f} GB/s"
+        return _scaled(row["bytes"] / row["median_us"], ("MB/s", "GB/s"))
     return ""
 
 

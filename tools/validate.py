@@ -17,6 +17,7 @@ from wavebench.bench.supervisor import Supervisor
 from wavebench.codegen.artifact import Artifact
 from wavebench.codegen.library import AUTO
 from wavebench.codegen.validation import ArchReport, validate_archs
+from wavebench.tools.radv import compile_with_radv
 from wavebench.tools.terminal import printable
 
 
@@ -26,6 +27,7 @@ class Findings:
     artifact_sha256: str | None = None
     archs: list[ArchReport] = field(default_factory=list)
     interpreted: dict[int, dict[str, int]] = field(default_factory=dict)  # wave, variant: cases
+    radv: list[dict[str, Any]] = field(default_factory=list)
     runs: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -86,6 +88,18 @@ def check_artifact(
             findings.notes.append(f"wave{wave}: not interpreted: {', '.join(unchecked)}")
 
 
+def check_shaders_on_amd(findings: Findings, folder: Path) -> None:
+    findings.radv = compile_with_radv(folder)
+    if not findings.radv:
+        findings.notes.append("RADV compiled nothing: the default cases reach no shader")
+    for record in findings.radv:
+        place = f"RADV {record['arch']} wave{record['wave']}: {record['source']}"
+        if "problem" in record:
+            findings.problems.append(f"{place}: {record['problem']}")
+        elif record["compiled_wave"] != record["wave"]:
+            findings.problems.append(f"{place} was compiled as wave{record['compiled_wave']}")
+
+
 def check_runs(findings: Findings, files: Sequence[Path]) -> None:
     """Every run must have used one artifact: the one given, or else the first run's."""
     for file in files:
@@ -141,6 +155,12 @@ def show(findings: Findings, console: Console) -> None:
         say(f"  {report.arch:<8} {wave:<8} {report.kernels:>4} kernels, {entries}: {state}")
         for spill in report.spills:
             say(f"    {spill}", "yellow")
+    for arch, size in dict.fromkeys((record["arch"], record["wave"]) for record in findings.radv):
+        own = [r for r in findings.radv if (r["arch"], r["wave"]) == (arch, size) and "spills" in r]
+        most = max((record["registers"] for record in own), default=0)
+        spilling = sum(record["spills"] > 0 for record in own)
+        usage = f"up to {most} VGPRs, {spilling} spilling"
+        say(f"  RADV {arch} wave{size}: {len(own)} pipelines, {usage}: compiled, not run")
     for size, passed in findings.interpreted.items():
         say(f"  wave{size} table: interpreted on the CPU, right in {sum(passed.values())} checks")
     for run in findings.runs:

@@ -18,10 +18,10 @@ class DriverError(RuntimeError):
 
 
 class Driver:
-    def __init__(self, backend: str, library: str | None = None) -> None:
+    def __init__(self, backend: str) -> None:
         self.backend = backend
         cuda = backend == "cuda"
-        self._library = ctypes.CDLL(library or ("libcuda.so.1" if cuda else _loaded_hip()))
+        self._library = ctypes.CDLL("libcuda.so.1" if cuda else _loaded_hip())
         prefix = "cu" if cuda else "hip"
         self._load = self._bind(f"{prefix}ModuleLoadData", POINTER(c_void_p), c_char_p)
         self._find = self._bind(f"{prefix}ModuleGetFunction", POINTER(c_void_p), c_void_p, c_char_p)

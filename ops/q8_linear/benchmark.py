@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from wavebench import Operator, Unsupported
+from wavebench import Operator
 from wavebench.bench.models import Model
 from wavebench.codegen.dtypes import size_of
 from wavebench.ops.q8_linear.reference import linear
@@ -43,8 +43,6 @@ def dense(x: Any, weight: Any, bias: Any) -> torch.Tensor:
 
 @q8_linear.peer
 def int8pack_mm(x: Any, weight: Any, scales: Any, bias: Any) -> torch.Tensor:
-    if not x.is_cuda and x.shape[1] % 16:
-        raise Unsupported("torch's CPU kernel reads past rows whose K is not a multiple of 16")
     out = torch._weight_int8pack_mm(x, weight, scales).to(x.dtype)
     return out if bias is None else out + bias
 

@@ -63,7 +63,7 @@ def test_a_run_prints_a_table_and_writes_where_the_command_was_typed(softmax, tm
     assert run.code == 0, run.err
     assert "no GPU ran this" in run.out
     table = [line for line in run.out.splitlines() if line.startswith("  ")]
-    assert sum("=1+1[red]" in line and "GB/s" in line and "×" in line for line in table) == 2
+    assert sum("=1+1[red]" in line and "B/s" in line and "×" in line for line in table) == 2
     assert max(map(len, table)) <= 100
     results = json.loads((tmp_path / "out/r.json").read_text())
     assert (results["version"], results["runtime"]["timer"]) == (1, "host")

@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--results", metavar="F", type=Path, nargs="+", default=[], help="runs that should share it"
     )
+    add("--radv", action="store_true", help="also compile the shaders with AMD's compiler")
     add("--json", metavar="F", help="the findings; - is standard output")
 
 
@@ -31,6 +32,8 @@ def main(arguments: argparse.Namespace) -> int:
     if arguments.folder is not None:
         operator = shared.operator_file(arguments.op) if arguments.op else None
         validate.check_artifact(findings, arguments.folder, operator, not arguments.no_interpret)
+        if arguments.radv and not findings.problems:
+            validate.check_shaders_on_amd(findings, arguments.folder)
     validate.check_runs(findings, arguments.results)
     validate.show(findings, open_console(to_stderr=arguments.json == shared.STDOUT))
     if arguments.json:
