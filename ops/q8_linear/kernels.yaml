@@ -8,7 +8,7 @@ defaults:
 variants:
   gemv:
     when: M <= 4
-    params: {CHANNELS: 4, warps: 4}
+    params: {CHANNELS: 2, warps: 4}
     let:
       DEPTH: clamp(pow2(K), 16 * warps * wave // CHANNELS, 16 * warps * wave)
       EVEN: K % DEPTH == 0
@@ -40,6 +40,8 @@ variants:
     when: [backend != 'rocm', M <= 64]
     params: {split: true, SPLITS: 4}
     let:
+      DEPTH: 32 if dtype == float32 else 256 if ROWS == 32 and aligned == 16 else 128
+      stages: 2 if aligned < 16 else 3 if DEPTH == 256 else 4
       PIECE: min(256, ROWS // 2 * CHANNELS)
       receivers: cdiv(cdiv(min(M, ROWS), 2) * CHANNELS, PIECE)
     scratch:
@@ -48,35 +50,34 @@ variants:
         shape: ["cdiv(M, ROWS)", "cdiv(N, CHANNELS)", SPLITS, ROWS // 2, CHANNELS]
         zeroed: true
 
-  # Candidates for `--variants`. A default run leaves them out.
-  gemv_{CHANNELS}x{DEPTH}_w{warps}:
-    like: gemv
-    product: {CHANNELS: [2, 4, 8, 16], DEPTH: [512, 1024, 2048, 4096], warps: [2, 4, 8]}
-    where: 1024 * warps <= CHANNELS * DEPTH <= (4096 if warps == 4 else 2048) * warps
+  # Tiles measured on an H100. A default run has only the one that `auto` picks.
+  narrow:  # enough channels to fill the device with no splitting, so loads run far ahead
+    like: matmul
+    when: [arch == 'sm_90', dtype != float32, aligned == 16, M <= 8]
+    params: {ROWS: 8, stages: 8}
+    let:
+      CHANNELS: 64 if N <= 64 * units else 16
+      warps: CHANNELS // 16
     sweep: false
-  split{SPLITS}_{ROWS}x{DEPTH}_s{stages}:
+  narrow_split_k:
     like: split_k
-    when: M <= ROWS
-    product: {SPLITS: [2, 4, 8], ROWS: [8, 16, 32], DEPTH: [128, 256], stages: [3, 4, 6]}
-    where: stages * DEPTH <= 1024
+    when: [arch == 'sm_90', dtype != float32, M <= 8]
+    params: {ROWS: 8}
     sweep: false
-  narrow_{ROWS}x{CHANNELS}x{DEPTH}_s{stages}:
+  wide:
     like: matmul
-    when: M <= ROWS
-    let: {warps: CHANNELS // 16}
-    product: {ROWS: [8, 16, 32], CHANNELS: [16, 32, 64], DEPTH: [128, 256, 512], stages: [3, 5, 8]}
-    where: 1000 <= stages * DEPTH <= 1600
-    sweep: false
-  wide_{ROWS}x{CHANNELS}x{DEPTH}_s{stages}:
-    like: matmul
-    when: M > 64
-    let: {warps: CHANNELS // 16}
-    product: {ROWS: [128, 256], CHANNELS: [64, 128], DEPTH: [64, 128], stages: [3, 4]}
-    where: (2 * ROWS + CHANNELS) * DEPTH * stages < 220000
+    when: [arch == 'sm_90', dtype != float32, aligned == 16]
+    let:
+      ROWS: 256 if cdiv(M, 256) * cdiv(N, 128) > units // 2 else 128
+      CHANNELS: ROWS // 2
+      DEPTH: 64 if ROWS == 256 else 128
+      stages: 4 if ROWS == 256 else 3
     sweep: false
 
 auto:
-  # PICKED
-  - {when: M == 1, use: gemv}
-  - {when: M <= 32, use: split_k}
+  - {when: [M == 1, "N <= 32 * units or arch != 'sm_90'"], use: gemv}
+  - {when: [M <= 8, N <= 32 * units], use: narrow_split_k}
+  - {when: M <= 8, use: narrow}
+  - {when: [M <= 32, N <= 32 * units], use: split_k}
+  - {when: M > 128, use: wide}
   - {use: matmul}

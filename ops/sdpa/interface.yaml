@@ -24,6 +24,7 @@ require:
 
 derived:
   G: H // Hkv
+  row_blocks: B * Hkv * cdiv(S * G, 64)
   # Strides in elements, and the bytes that every row is aligned to. The torch op overrides them.
   q_head: D
   q_row: H * D

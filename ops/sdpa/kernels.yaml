@@ -63,7 +63,7 @@ variants:
     when:
       - S * G <= 64
       - KEYS * max(k_row, v_row) < 2**31 and S * q_row + H * q_head < 2**31
-    params: {warps: 4, prefetch: true}
+    params: {warps: 4}
     let:
       ROWS: max(16, pow2(S * G))
       ONE_QUERY: S == 1
@@ -100,10 +100,6 @@ variants:
       receivers: S * G * cdiv(D, PIECE)
     scratch:
       mailbox: {dtype: int64, shape: [B, S, H, splits, D], zeroed: true}
-  mailbox_{KEYS}x{wanted}:  # keys in a tile, and the most splits
-    like: mailbox_decode
-    product: {KEYS: [32, 64], wanted: [16, 32], warps: [2, 4], prefetch: [false, true]}
-    sweep: false
   whole_decode:  # for batches that fill the device with no splitting
     like: _decode
     params: {merge: none, wanted: 1}
@@ -136,7 +132,7 @@ variants:
       - aligned == 16
       - S * H < 2**31 and (S * G + 192) * G < 2**32
     each: {D: [64, 128], dtype: [float16, bfloat16]}
-    params: {take_turns: false}
+    params: {take_turns: false, early: 1, slices: 1}
     let:
       tiles: cdiv(S * G, 64 * groups)
       folded: units // Hkv if groups == 1 and B == 1 and Hkv * tiles <= 2 * units else tiles
@@ -145,13 +141,18 @@ variants:
     dispatches:
       - name: flash
         template: hopper_flash.cu.jinja
-        grid: [Hkv, tiles, B]
+        grid: [Hkv * slices, tiles, B]
         threads: 128 * (groups + 1)
         shared: (64 * groups + 2 * stages * KEYS) * D * 2 + 32 * stages
+  # Groups of 64 rows, keys in a tile, and stages. A default run has only the one that `auto` picks.
   hopper_{groups}x{KEYS}x{stages}:
     like: _hopper
     product: {groups: [1, 2, 3], KEYS: [64, 128], stages: [2, 3, 4]}
     when: groups < 3 or KEYS * D < 16384  # or the accumulators spill
+    sweep: false
+  hopper_halves:
+    like: _hopper
+    params: {groups: 1, KEYS: 128, stages: 2, slices: 2}
     sweep: false
   hopper_turns_{KEYS}x{stages}:
     like: _hopper
@@ -161,8 +162,14 @@ variants:
 
 auto:
   - {when: [S * G <= 64, 2 * B * Hkv > units], use: whole_decode}
-  # PICKED
   - {when: S * G <= 64, use: mailbox_decode}
   - {when: S * G <= 64, use: split_decode}
-  - {when: S >= 1024, use: flash_long}
+  # Measured on an H100. Other archs pass over these.
+  - {when: [D == 64, row_blocks <= units // 2], use: hopper_halves}
+  - {when: [D == 64, row_blocks <= 4 * units], use: hopper_1x128x2}
+  - {when: [D == 128, row_blocks <= units // 2], use: hopper_halves}
+  - {when: [D == 128, row_blocks <= units], use: hopper_1x128x3}
+  - {when: [D == 128, row_blocks <= 4 * units], use: hopper_1x64x2}
+  - {when: [D == 128, row_blocks > 4 * units], use: hopper_3x64x2}
+  - {when: row_blocks > 4 * units, use: flash_long}
   - {use: flash}

@@ -22,7 +22,8 @@ from wavebench.codegen.files import write_atomically
 
 REPEATS = 100
 BLOCK = 4096
-MEGABYTES = (1 / 64, 1, 4, 16, 64, 256, 3000)
+LEAD_NS = 20_000  # A GPU readies a kernel during the last one, which in the harness is long.
+MEGABYTES = (1 / 64, 2, 4, 16, 64, 256, 3000)
 
 Step = Callable[[], object]
 
@@ -34,21 +35,27 @@ def read_all(x: tl.tensor, BLOCK: tl.constexpr) -> None:
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def read_clock(slot: tl.tensor) -> None:
-    tl.store(slot, tl.extra.cuda.globaltimer())
+def read_clock(slot: tl.tensor, WAIT_NS: tl.constexpr) -> None:
+    """Records the time at which it will end, and waits for it."""
+    end = tl.extra.cuda.globaltimer() + WAIT_NS
+    tl.store(slot, end)
+    now = end - WAIT_NS
+    while now < end:
+        now = tl.extra.cuda.globaltimer()
 
 
 def without_profiler(evict: Step, kernel: Step) -> tuple[float, float]:
     """Microseconds by the clock between the two stamps, and by events for one whole repeat."""
     clocks = torch.zeros(REPEATS, 2, 2, dtype=torch.int64, device="cuda")
-    read_clock[(1,)](clocks, num_warps=1)
+    for wait in (0, LEAD_NS):
+        read_clock[(1,)](clocks, wait, num_warps=1)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         for before, after in clocks:
             evict()
-            read_clock[(1,)](before, num_warps=1)
+            read_clock[(1,)](before, LEAD_NS, num_warps=1)
             kernel()
-            read_clock[(1,)](after, num_warps=1)
+            read_clock[(1,)](after, 0, num_warps=1)
     readings = []
     for _ in range(5):
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))

@@ -129,13 +129,13 @@ def instance() -> Any:
 
 
 def adapters() -> list[Adapter]:
-    """Real GPUs first."""
+    """Real GPUs first; among drivers of one kind, the newest."""
     vk = api()
     try:
         found = [Adapter(handle) for handle in vk.vkEnumeratePhysicalDevices(instance())]
     except vk.VkError:
         found = []
-    return sorted(found, key=lambda adapter: list(_KINDS.values()).index(adapter.kind))
+    return sorted(found, key=lambda each: (list(_KINDS.values()).index(each.kind), -each.version))
 
 
 def choose_adapter() -> Adapter:
