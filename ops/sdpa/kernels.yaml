@@ -132,7 +132,7 @@ variants:
       - aligned == 16
       - S * H < 2**31 and (S * G + 192) * G < 2**32
     each: {D: [64, 128], dtype: [float16, bfloat16]}
-    params: {take_turns: false, early: 1, slices: 1}
+    params: {take_turns: false, slices: 1}
     let:
       tiles: cdiv(S * G, 64 * groups)
       folded: units // Hkv if groups == 1 and B == 1 and Hkv * tiles <= 2 * units else tiles
@@ -165,9 +165,8 @@ auto:
   - {when: S * G <= 64, use: mailbox_decode}
   - {when: S * G <= 64, use: split_decode}
   # Measured on an H100. Other archs pass over these.
-  - {when: [D == 64, row_blocks <= units // 2], use: hopper_halves}
+  - {when: row_blocks <= units // 2, use: hopper_halves}
   - {when: [D == 64, row_blocks <= 4 * units], use: hopper_1x128x2}
-  - {when: [D == 128, row_blocks <= units // 2], use: hopper_halves}
   - {when: [D == 128, row_blocks <= units], use: hopper_1x128x3}
   - {when: [D == 128, row_blocks <= 4 * units], use: hopper_1x64x2}
   - {when: [D == 128, row_blocks > 4 * units], use: hopper_3x64x2}

@@ -13,6 +13,7 @@ from wavebench.bench.devices.device import Device, Function, Stopwatch
 from wavebench.bench.devices.nvml import Monitor
 from wavebench.bench.devices.vulkan import memory
 from wavebench.bench.devices.vulkan.adapter import Adapter
+from wavebench.bench.devices.vulkan.clock import ClockGauge
 from wavebench.bench.devices.vulkan.context import Context
 from wavebench.bench.devices.vulkan.pipeline import Pipeline
 from wavebench.bench.devices.vulkan.submission import (
@@ -136,6 +137,7 @@ class VulkanDevice(Device):
 
     @contextmanager
     def stopwatch(self) -> Iterator[Stopwatch]:
+        self._warm_up()
         yield TimestampStopwatch()
 
     def free_memory(self) -> int:
@@ -166,7 +168,8 @@ class VulkanDevice(Device):
         return self._ceilings["float32_flops_per_s"]
 
     def throttle_reasons(self) -> list[str]:
-        return self._monitor.throttle_reasons()
+        slow = not self.software and self._gauge.is_slow()
+        return self._monitor.throttle_reasons() + ["low clock"] * slow
 
     def is_healthy(self) -> bool:
         try:
@@ -179,6 +182,18 @@ class VulkanDevice(Device):
         self._case.close()
         self._mirrors.clear()
 
+    def _warm_up(self) -> None:
+        if not self.software:
+            self._gauge.warm_up()
+
+    @cached_property
+    def _gauge(self) -> ClockGauge:
+        owner = self.context.lasting
+        commands = Commands(
+            self.context, owner, [self._probe(owner, "multiply", 16384 * 8192, _MIB)]
+        )
+        return ClockGauge(lambda: span(commands.run(), 1))
+
     @cached_property
     def _eviction(self) -> Step:
         size = min(2 * self.cache_bytes, self.adapter.limits.maxStorageBufferRange // _MIB * _MIB)
@@ -190,6 +205,7 @@ class VulkanDevice(Device):
             commands = Commands(
                 self.context, owner, [self._probe(owner, "empty", 0, 16)] * 32, [self._eviction]
             )
+            self._warm_up()
             runs = [commands.run() for _ in range(4)]
         return microseconds(statistics.median(a.end_us - a.start_us for run in runs for a in run))
 
@@ -203,6 +219,7 @@ class VulkanDevice(Device):
     def _best_seconds(self, name: str, words: int, size: int) -> float:
         with ExitStack() as owner:
             commands = Commands(self.context, owner, [self._probe(owner, name, words, size)])
+            self._warm_up()
             return min(span(commands.run(), 1) for _ in range(5)) / 1e6
 
     def _probe_subgroups(self) -> tuple[int | None, bool]:
