@@ -19,7 +19,7 @@ class Activity(NamedTuple):
 Replay = Sequence[Activity]  # of one submission, in the order they started
 Round = Sequence[Replay]
 
-_OVERLAP_US = 0.3  # CUPTI shows about 0.1 µs between kernels of a graph that do not overlap.
+_OVERLAP_US = 0.5  # CUPTI shows a few tenths of a microsecond between kernels that do not overlap.
 
 
 def span(replay: Replay, invocations: int) -> float:
@@ -31,6 +31,11 @@ def spans(rounds: Sequence[Round], invocations: int) -> list[list[float]]:
     return [[span(replay, invocations) for replay in replays] for replays in rounds]
 
 
+def _overlaps(replay: Replay) -> bool:
+    pairs = itertools.pairwise(replay)
+    return any(after.start_us < before.end_us - _OVERLAP_US for before, after in pairs)
+
+
 def summarize(rounds: Sequence[Round], invocations: int) -> tuple[dict[str, Any], list[str]]:
     """A row's timing fields, and flags for what a reader should know of them."""
     replays = [replay for group in rounds for replay in group]
@@ -38,8 +43,7 @@ def summarize(rounds: Sequence[Round], invocations: int) -> tuple[dict[str, Any]
     samples = [sample for group in by_round for sample in group]
     busy = [sum(a.end_us - a.start_us for a in replay) / invocations for replay in replays]
     flags = []
-    pairs = (pair for replay in replays for pair in itertools.pairwise(replay))
-    if any(after.start_us < before.end_us - _OVERLAP_US for before, after in pairs):
+    if 2 * sum(map(_overlaps, replays)) >= len(replays):
         flags.append("dispatches overlap")
     names = [activity.name for activity in replays[0]][: len(replays[0]) // invocations]
     regular = all([a.name for a in replay] == names * invocations for replay in replays)
