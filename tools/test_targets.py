@@ -21,7 +21,8 @@ def check(*operator: str) -> int:
         devices = ["cpu"] * ("kernel" in families) + ["vulkan"] * ("shader" in families)
     os.environ.setdefault("WAVEBENCH_VULKAN_DEVICE", "llvmpipe")
     return max(
-        cli.main(["run", *operator, "--device", d, "--check-only", *_results(d)]) for d in devices
+        cli.main(["run", *operator, "--device", d, "--check-only", "--seed=0", *_results(d)])
+        for d in devices
     )
 
 

@@ -73,7 +73,7 @@ def test_a_launch_has_the_wave_s_size_and_the_kernel_s_arguments(arch, threads, 
     hip, binary, launch = bind(arch, arch, monkeypatch)
     addresses = [0x7F00_0000_0000 + 4096 * n for n in range(4)]
     assert launch(addresses, 0xABC) == 0
-    sizes = [24, 1, 1, threads, 1, 1, binary.shared]
+    sizes = [48, 1, 1, threads, 1, 1, binary.shared]
     assert hip.launches == [(2, sizes, 0xABC, [*addresses, 512, 96, 0, 0], None)]
 
 
