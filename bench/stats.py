@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 
@@ -45,7 +45,3 @@ def precision(rounds: Sequence[Sequence[float]]) -> float:
         return math.inf
     student = 1.96 + 2.4 / (len(medians) - 1) + 3.2 / (len(medians) - 1) ** 2
     return student * statistics.stdev(medians) / math.sqrt(len(medians)) / statistics.mean(medians)
-
-
-def geometric_mean(values: Iterable[float]) -> float:
-    return statistics.geometric_mean(values)

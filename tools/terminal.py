@@ -3,6 +3,7 @@
 import re
 import time
 from collections import Counter, defaultdict
+from statistics import geometric_mean
 from typing import Any
 
 from rich.console import Console
@@ -10,7 +11,6 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from wavebench.bench.results import Results, Row, case_label
-from wavebench.bench.stats import geometric_mean
 from wavebench.bench.supervisor import Observer
 
 _COLUMNS = {"time": 10, "spread": 7, "vs peer": 8, "rate": 14, "floor": 6}
@@ -21,6 +21,11 @@ _SMALLEST_SHARES = 24
 def printable(text: object) -> str:
     """Control characters in a name or a reason must not drive the terminal."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(text))
+
+
+def print_line(console: Console, text: str, style: str = "") -> None:
+    """As plain text: never markup, and never wrapped."""
+    console.print(Text(printable(text), style), soft_wrap=True)
 
 
 def duration(us: float) -> str:
@@ -85,7 +90,7 @@ class RunDisplay(Observer):
         self.start = self.last_report = time.monotonic()
 
     def say(self, text: str, style: str = "") -> None:
-        self.console.print(Text(printable(text), style), soft_wrap=True)
+        print_line(self.console, text, style)
 
     def started(self, results: Results, cases: list[list[Row]]) -> None:
         runtime, settings = results["runtime"], results["settings"]

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rich.console import Console
-from rich.text import Text
 
 from wavebench import ops
 from wavebench.bench.results import FAILED, Results, Row, case_label
@@ -18,7 +18,7 @@ from wavebench.codegen.artifact import Artifact
 from wavebench.codegen.library import AUTO
 from wavebench.codegen.validation import ArchReport, validate_archs
 from wavebench.tools.radv import compile_with_radv
-from wavebench.tools.terminal import printable
+from wavebench.tools.terminal import print_line
 
 
 @dataclass
@@ -143,9 +143,7 @@ def _failure(row: Row) -> str:
 
 
 def show(findings: Findings, console: Console) -> None:
-    def say(text: str, style: str = "") -> None:
-        console.print(Text(printable(text), style), soft_wrap=True)
-
+    say = partial(print_line, console)
     say(f"{findings.operator or 'runs of'} artifact {findings.artifact_sha256}", "bold")
     on_hardware = {run["arch"] for run in findings.runs if run["ok"] and not run["software"]}
     for report in findings.archs:

@@ -12,7 +12,8 @@ from typing import Any
 import torch
 
 from wavebench.bench.devices import interpreter
-from wavebench.bench.devices.device import Device, Function, Stopwatch
+from wavebench.bench.devices.device import Device, Stopwatch
+from wavebench.bench.operator import Function
 from wavebench.bench.timeline import Activity, Replay
 from wavebench.codegen.plan import Plan
 from wavebench.codegen.targets import DEFAULT_ARCHS, Target, target_for

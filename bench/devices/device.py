@@ -7,11 +7,10 @@ from typing import Any, Protocol
 
 import torch
 
+from wavebench.bench.operator import Function
 from wavebench.bench.timeline import Replay
 from wavebench.codegen.plan import Kernel, Plan
 from wavebench.codegen.targets import Target
-
-Function = Callable[..., Any]
 
 
 class NotReplayable(Exception):

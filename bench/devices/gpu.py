@@ -9,9 +9,10 @@ from typing import Any
 import torch
 
 from wavebench.bench.devices import kineto
-from wavebench.bench.devices.device import Device, Function, NotReplayable, Stopwatch
+from wavebench.bench.devices.device import Device, NotReplayable, Stopwatch
 from wavebench.bench.devices.launcher import Launcher, gpu_target
 from wavebench.bench.devices.nvml import Monitor
+from wavebench.bench.operator import Function
 from wavebench.codegen import triton_compiler
 from wavebench.codegen.binary import Binaries
 from wavebench.codegen.compiler import CachingCompiler
@@ -70,9 +71,7 @@ class GpuDevice(Device):
         least = 512 * _MIB if self.target.backend == "rocm" else 0
         self._eviction_bytes = max(-(-self.cache_bytes * 5 // 2 // _MIB) * _MIB, least)
         self._monitor = Monitor(str(self._gpu.uuid) if self.target.backend == "cuda" else None)
-        self.notes = []
-        if others := self._monitor.other_processes():
-            self.notes.append(f"{others} other processes are using this GPU; times may suffer")
+        self.notes = self._monitor.warnings()
 
     def describe(self) -> dict[str, Any]:
         return {

@@ -38,6 +38,10 @@ class Monitor:
         mask = self._read(lambda nvml, gpu: nvml.nvmlDeviceGetCurrentClocksEventReasons(gpu)) or 0
         return [name for bit, name in _THROTTLES.items() if mask & bit]
 
+    def warnings(self) -> list[str]:
+        others = self.other_processes()
+        return [f"{others} other processes are using this GPU; times may suffer"] if others else []
+
     def other_processes(self) -> int | None:
         """Counted, not matched by id, since a container numbers processes its own way."""
         running = self._read(lambda nvml, gpu: nvml.nvmlDeviceGetComputeRunningProcesses(gpu))

@@ -35,6 +35,11 @@ package_files = rule(
     },
 )
 
+def code_folder(name, deps = []):
+    """Everything in this folder but Bazel's own files, as part of the `wavebench` package."""
+    srcs = native.glob(["**"], exclude = ["*.bazel", "*.bzl", "**/__pycache__/**"])
+    package_files(name = name, srcs = srcs, deps = deps)
+
 def _word(text):
     return '"$runfiles"'.join([shell_quote(part) if part else "" for part in text.split("{runfiles}")])
 

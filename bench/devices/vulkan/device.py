@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from wavebench.bench.devices.cpu import host_memory
-from wavebench.bench.devices.device import Device, Function, Stopwatch
+from wavebench.bench.devices.device import Device, Stopwatch
 from wavebench.bench.devices.nvml import Monitor
 from wavebench.bench.devices.vulkan import memory
 from wavebench.bench.devices.vulkan.adapter import Adapter
@@ -23,6 +23,7 @@ from wavebench.bench.devices.vulkan.submission import (
     ShaderSubmission,
     Step,
 )
+from wavebench.bench.operator import Function
 from wavebench.bench.stats import microseconds
 from wavebench.bench.timeline import Replay, span
 from wavebench.codegen import spirv
@@ -63,8 +64,7 @@ class VulkanDevice(Device):
         self.notes = [
             f"{adapter.name} is software: its times say little of a GPU's"
         ] * self.software
-        if others := self._monitor.other_processes():
-            self.notes.append(f"{others} other processes are using this GPU; times may suffer")
+        self.notes += self._monitor.warnings()
         self._pinned: int | None = adapter.subgroup_size
         self._wave_probed, self._subgroups_in_order = self._probe_subgroups()
         wave = self._wave_probed or adapter.subgroup_size
