@@ -220,6 +220,8 @@ class CaseRun:
             for kernel, dispatch in zip(fields["kernels"], entry.plan.dispatches, strict=True):
                 kernel["dispatch"] = dispatch.name
         entry.row |= fields | more
+        if self.settings.keep_timeline:
+            entry.row["timeline"] = rounds
         entry.row |= {
             "invocations": invocations,
             "flags": flags,

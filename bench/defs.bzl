@@ -11,7 +11,7 @@ _GPU_VARIABLES = [
     "VK_DRIVER_FILES",
 ]
 
-def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [], toggles = [], tags = [], **kwargs):
+def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [], baseline = None, toggles = [], tags = [], **kwargs):
     """Makes `name`, and `name` followed by `_artifact`, `_check`, `_cross_arch` and `_gpu`.
 
     With `variants` it also makes `_rendered` and `_radv`.
@@ -22,6 +22,7 @@ def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [],
         extra_deps: files and targets that it imports or reads. They import by workspace path,
             or by bare name if they sit beside it.
         variants: the YAML files and Jinja templates of its generated variants.
+        baseline: a results file. The `_gpu` test fails if a row is slower than it is there.
         toggles: environment variables that `bazel test` passes on to it.
         tags: for every target.
         **kwargs: common attributes for every target, such as `visibility`.
@@ -72,8 +73,8 @@ def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [],
     python_test(
         name = name + "_gpu",
         module = "wavebench.tools.test_targets",
-        arguments = ["gpu"] + operator,
-        data = data + built,
+        arguments = ["gpu"] + operator + (["--baseline", runfile(baseline)] if baseline else []),
+        data = data + built + ([baseline] if baseline else []),
         env_inherit = toggles + _GPU_VARIABLES,
         # Its result depends on a device that Bazel cannot see, so it is never cached.
         tags = tags + ["exclusive", "external", "gpu", "no-sandbox"],

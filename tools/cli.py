@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import os
+import pkgutil
 import signal
 import sys
 from collections.abc import Sequence
@@ -10,13 +11,7 @@ from typing import NoReturn
 
 import wavebench
 from wavebench.codegen.errors import InputError
-
-COMMANDS = {
-    "run": "check and time an operator's variants",
-    "build": "compile an operator for several archs into one artifact, with no GPU",
-    "validate": "check an artifact for each of its archs, or that runs shared one",
-    "doctor": "show devices, wave sizes and tool versions, and what is missing",
-}
+from wavebench.tools import commands as command_modules
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,8 +23,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="wavebench", description="Is it right, is it faster, and on which GPUs?")
     parser.add_argument("--version", action="version", version=f"%(prog)s {wavebench.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
+    for _, name, _ in pkgutil.iter_modules(command_modules.__path__):
         module = importlib.import_module(f"wavebench.tools.commands.{name}")
+        summary = module.SUMMARY
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(main=module.main)

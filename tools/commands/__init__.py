@@ -1,1 +1,1 @@
-"""One module for each command. Each has `add_arguments` and `main`, and imports little."""
+"""One module for each command, with `SUMMARY`, `add_arguments` and `main`. Each imports little."""

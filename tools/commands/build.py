@@ -11,6 +11,8 @@ from wavebench.codegen.errors import CompileError, InputError, Unsupported
 from wavebench.codegen.targets import DEFAULT_ARCHS, parse_archs
 from wavebench.tools import arguments as shared
 
+SUMMARY = "compile an operator for several archs into one artifact, with no GPU"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("op", metavar="OP|FILE.py", help="a built-in operator, or your own file")

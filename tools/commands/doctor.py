@@ -5,6 +5,8 @@ import json
 
 from wavebench.tools import arguments as shared
 
+SUMMARY = "show devices, wave sizes and tool versions, and what is missing"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", metavar="F", help="the findings; - is standard output")

@@ -13,6 +13,8 @@ from wavebench.codegen.targets import parse_archs
 from wavebench.tools import arguments as shared
 from wavebench.tools.csv_export import to_csv
 
+SUMMARY = "check and time an operator's variants"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("op", metavar="OP|FILE.py", help="a built-in operator, or your own file")
@@ -27,12 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--cases", metavar="SET,...", help="named sets of cases, or `all`", **listed)
     add("--shape", metavar="k=v,...", help="replaces the cases; S=1,C=512,1024 sweeps C", **many)
     add("--model", metavar="config.json", type=Path, help="a Hugging Face model's shapes", **many)
+    add("--config", metavar="FILE", type=Path, help="a CUTLASS or TunableOp file's shapes", **many)
     add("--filter", metavar="GLOB", help="matches a k=v, a variant, or CASE/VARIANT", **many)
     add("--variants", metavar="A,B", help="only these variants and peers; globs work", **listed)
 
     add = parser.add_argument_group("how").add_argument
     add("--device", choices=DEVICES, default="auto")
     add("--artifact", metavar="DIR", type=Path, help="run these very binaries; compile nothing")
+    add("--db", metavar="F", type=Path, help="the tuning database that `auto` follows")
     add("--archs", metavar="A,B", help="generate only these archs' dispatch tables")
     add("--wave", type=int, choices=(32, 64), help="the table that --device cpu interprets")
     add("--require-gpu", action="store_true", help="fail rather than use a software device")
@@ -69,12 +73,14 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         generated=arguments.generated,
         artifact=arguments.artifact,
         archs=None if arguments.archs is None else parse_archs(arguments.archs),
+        tuning_db=arguments.db,
         device=arguments.device,
         wave=arguments.wave,
         require_gpu=arguments.require_gpu,
         cases=tuple(arguments.cases),
         shapes=tuple(arguments.shape),
         models=tuple(arguments.model),
+        configs=tuple(arguments.config),
         filters=tuple(arguments.filter),
         variants=tuple(arguments.variants),
         chain=arguments.chain,

@@ -6,6 +6,8 @@ from pathlib import Path
 from wavebench.codegen.errors import InputError
 from wavebench.tools import arguments as shared
 
+SUMMARY = "check an artifact for each of its archs, or that runs shared one"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
