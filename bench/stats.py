@@ -5,6 +5,8 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
+from wavebench.bench import student
+
 
 def microseconds(value: float) -> float:
     """Rounded to a tenth of the finest clock's tick."""
@@ -40,8 +42,20 @@ def precision(rounds: Sequence[Sequence[float]]) -> float:
 
     Samples within a round share the device's state, so a round counts as one observation.
     """
-    medians = [statistics.median(samples) for samples in rounds]
+    medians = [statistics.median(samples) for samples in rounds if samples]
     if len(medians) < 2 or not any(medians):
         return math.inf
-    student = 1.96 + 2.4 / (len(medians) - 1) + 3.2 / (len(medians) - 1) ** 2
-    return student * statistics.stdev(medians) / math.sqrt(len(medians)) / statistics.mean(medians)
+    error = statistics.stdev(medians) / math.sqrt(len(medians))
+    return student.critical(0.05, len(medians) - 1) * error / statistics.mean(medians)
+
+
+def of_rounds(rounds: Sequence[Sequence[float]]) -> dict[str, Any]:
+    """A row's figures for these spans."""
+    samples = [sample for group in rounds for sample in group]
+    half_range = spread(samples)
+    return {
+        "median_us": microseconds(statistics.median(samples)),
+        "spread": None if half_range is None else round(half_range, 5),
+        "precision": round(precision(rounds), 5),
+        "samples_us": rounds,
+    }

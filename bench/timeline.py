@@ -40,7 +40,6 @@ def summarize(rounds: Sequence[Round], invocations: int) -> tuple[dict[str, Any]
     """A row's timing fields, and flags for what a reader should know of them."""
     replays = [replay for group in rounds for replay in group]
     by_round = [[stats.microseconds(s) for s in group] for group in spans(rounds, invocations)]
-    samples = [sample for group in by_round for sample in group]
     busy = [sum(a.end_us - a.start_us for a in replay) / invocations for replay in replays]
     flags = []
     if 2 * sum(map(_overlaps, replays)) >= len(replays):
@@ -62,13 +61,5 @@ def summarize(rounds: Sequence[Round], invocations: int) -> tuple[dict[str, Any]
         flat = [duration for group in each for replay in group for duration in replay]
         per_call = [[stats.microseconds(sum(r) / invocations) for r in group] for group in each]
         kernels.append({"name": name, **stats.describe(flat), "samples_us": per_call})
-    spread = stats.spread(samples)
-    fields = {
-        "median_us": stats.microseconds(statistics.median(samples)),
-        "busy_us": stats.microseconds(statistics.median(busy)),
-        "spread": None if spread is None else round(spread, 5),
-        "precision": round(stats.precision(by_round), 5),
-        "samples_us": by_round,
-        "kernels": kernels,
-    }
-    return fields, flags
+    busy_us = stats.microseconds(statistics.median(busy))
+    return stats.of_rounds(by_round) | {"busy_us": busy_us, "kernels": kernels}, flags

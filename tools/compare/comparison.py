@@ -1,0 +1,197 @@
+"""Two sets of results, row by row and dispatch by dispatch, as plain data.
+
+    {"format": "wavebench.comparison", "version": 1, "threshold": 0.02, "confidence": 0.95,
+     "base": {"build", "runtime"}, "new": {...}, "notes": [text], "counts": {verdict: rows},
+     "failed": bool,
+     "rows": [{"label", "op", "case", "variant", "role", "backend", "cache", "chain", "device",
+               "verdict", "base_us", "new_us", "ratio", "low", "high", "reason", "fails",
+               "kernels": [{"name", "dispatch", "verdict", "base_us", ..., "reason"}]}]}
+
+`ratio` is new over base, with its interval from `low` to `high`. Any figure may be null.
+"""
+
+import math
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from wavebench.bench import estimates, verdicts
+from wavebench.bench.results import FAILED, Results, Row
+from wavebench.bench.verdicts import FASTER, SAME, SLOWER, THRESHOLD, UNDECIDED, Change, Verdict
+from wavebench.tools.compare import dispatches, drift, matching
+from wavebench.tools.compare.matching import Pair
+from wavebench.tools.compare.scope import Scope
+
+FORMAT = "wavebench.comparison"
+WRONG, VANISHED, NEW, UNTIMED, NOT_RUN = "wrong", "vanished", "new", "untimed", "not run"
+VERDICTS = (WRONG, VANISHED, SLOWER, UNDECIDED, FASTER, SAME, NEW, UNTIMED, NOT_RUN)
+
+Comparison = dict[str, Any]
+Measure = Callable[[Row, Row], Change | None]
+
+
+def compare(base: Results, new: Results, threshold: float = THRESHOLD) -> Comparison:
+    """`threshold` is a fraction: the least change that matters."""
+    pairs = matching.match_rows(matching.rows_of(base), matching.rows_of(new))
+    factors, notes = _drift(pairs, threshold)
+    both = [(old, row) for old, row in pairs if old and row]
+    unlike = [text for pair in both for text in matching.differences(*pair)]
+    versions = [text for pair in both for text in matching.version_changes(*pair)]
+    notes = [*dict.fromkeys(unlike + versions), *notes]
+    for name, results in (("base", base), ("new", new)):
+        if results.get("interrupted"):
+            notes.append(f"the {name} run was interrupted")
+
+    def measure(old: Row, row: Row) -> Change | None:
+        return _between(old, row, factors.get(row["runtime"].get("device"), 1.0))
+
+    rows = judge_pairs(pairs, measure, threshold, Scope(base, new, pairs).excuse)
+    return assemble(base, new, rows, threshold, notes)
+
+
+def assemble(
+    base: Results, new: Results, rows: list[Row], threshold: float, notes: list[str]
+) -> Comparison:
+    counts = Counter(row["verdict"] for row in rows)
+    if not any(row["ratio"] for row in rows):
+        notes = [*notes, "no row has a time on both sides"]
+    return {
+        "format": FORMAT,
+        "version": 1,
+        "threshold": threshold,
+        "confidence": 1 - verdicts.RISK,
+        "base": {key: base[key] for key in ("build", "runtime")},
+        "new": {key: new[key] for key in ("build", "runtime")},
+        "notes": notes,
+        "counts": {name: counts[name] for name in VERDICTS if counts[name]},
+        "failed": any(row["fails"] for row in rows),
+        "rows": rows,
+    }
+
+
+def strictly(comparison: Comparison) -> Comparison:
+    """The same, with undecided rows failing too."""
+    rows = [row | {"fails": row["fails"] or is_open(row)} for row in comparison["rows"]]
+    return comparison | {"rows": rows, "failed": any(row["fails"] for row in rows)}
+
+
+def is_open(row: Row) -> bool:
+    return bool(row["verdict"] == UNDECIDED and row["role"] != "peer")
+
+
+def judge_pairs(
+    pairs: Sequence[Pair], measure: Measure, threshold: float, excuse: Callable[[Row], str | None]
+) -> list[Row]:
+    """Rows are one family of tests, and their dispatches another."""
+    settled = [_without_times(old, row, excuse) for old, row in pairs]
+    timed = {n: (o, r) for n, (o, r) in enumerate(pairs) if o and r and settled[n] is None}
+    changes = {number: measure(*pair) for number, pair in timed.items()}
+    of_rows = dict(zip(timed, verdicts.judge_all(list(changes.values()), threshold), strict=True))
+    kernels = {number: dispatches.match_dispatches(*pair) for number, pair in timed.items()}
+    parts = {n: [measure(a, b) if a and b else None for a, b in own] for n, own in kernels.items()}
+    of_kernels = iter(verdicts.judge_all([c for own in parts.values() for c in own], threshold))
+    rows = []
+    for number, (old, row) in enumerate(pairs):
+        own = kernels.get(number, [])
+        traced = number in timed and changes[number] is None
+        lines = [_dispatch(pair, next(of_kernels), threshold if traced else None) for pair in own]
+        verdict = settled[number] or of_rows[number]
+        if traced:
+            each = [line["verdict"] for line in lines]
+            verdict = dispatches.of_trace(own, parts[number], each, threshold)
+        rows.append(_line(row or old or {}, verdict) | {"kernels": lines})
+    return rows
+
+
+def _between(base: Row, new: Row, factor: float = 1.0) -> Change | None:
+    sides = [estimates.levels(row, row.get("processes")) for row in (base, new)]
+    least = max(verdicts.least_drift(base), verdicts.least_drift(new))
+    return verdicts.between(sides[0], sides[1], least * factor)
+
+
+def _drift(pairs: Sequence[Pair], threshold: float) -> tuple[dict[Any, float], list[str]]:
+    """For each device, the factor on its least drift; and notes on it."""
+    seen: dict[Any, list[tuple[bool, Change]]] = defaultdict(list)
+    for old, row in pairs:
+        if old and row and not matching.differences(old, row):
+            whole = _between(old, row)
+            own = [] if whole else dispatches.match_dispatches(old, row)
+            found = [whole, *(_between(a, b) for a, b in own if a and b)]
+            seen[row["runtime"].get("device")] += [(row["role"] == "peer", c) for c in found if c]
+    factors, notes = {}, []
+    for device, changes in seen.items():
+        peers = [change for is_peer, change in changes if is_peer]
+        factors[device] = drift.widening(peers, [change for _, change in changes])
+        where = f" on {device}" if len(seen) > 1 else ""
+        moved = statistics.median(change.size for change in peers) if peers else 0.0
+        if abs(moved) > math.log1p(threshold):
+            notes.append(
+                f"peers{where} are {'slower' if moved > 0 else 'faster'} too, at "
+                f"{math.exp(min(moved, 20)):.3f}×: the machine or its libraries may have changed"
+            )
+        if factors[device] >= 2:
+            notes.append(f"these runs{where} drifted {factors[device]:.1f}× as much as is usual")
+    return factors, notes
+
+
+def _has_time(row: Row) -> bool:
+    parts = [row, *row["kernels"]]
+    return row["status"] == "ok" and any(estimates.levels(part) for part in parts)
+
+
+def _without_times(
+    base: Row | None, new: Row | None, excuse: Callable[[Row], str | None]
+) -> Verdict | None:
+    """The verdict on a pair that lacks a time; None if it has both."""
+    before, now = (row is not None and _has_time(row) for row in (base, new))
+    if before and now:
+        return None
+    times = [
+        row.get("median_us") if row and has else None for row, has in ((base, before), (new, now))
+    ]
+    blank = Verdict(UNTIMED, times[0], times[1])
+    was = base["status"] if base else None
+    if new is None:
+        assert base is not None
+        if reason := excuse(base):
+            return replace(blank, verdict=NOT_RUN, reason=reason)
+        name = VANISHED if was == "ok" else UNTIMED
+        return replace(blank, verdict=name, reason="not in the new results")
+    state = ": ".join(filter(None, [new["status"], new.get("reason")]))
+    if new["status"] in FAILED:
+        if was in FAILED:
+            return replace(blank, reason=f"failed in the base too; {state}")
+        return replace(blank, verdict=WRONG, reason=state)
+    if before or (was == "ok" and new["status"] == "skipped"):
+        return replace(blank, verdict=VANISHED, reason="not timed" if state == "ok" else state)
+    if base is None or now or (was != "ok" and new["status"] == "ok"):
+        was = "untimed" if was == "ok" else was
+        return replace(blank, verdict=NEW, reason=was and f"{was} in the base")
+    return replace(blank, reason="right, with no time" if state == "ok" else state)
+
+
+def _dispatch(pair: Pair, verdict: Verdict, trace_threshold: float | None) -> Row:
+    base, new = pair
+    if base is None or new is None:
+        times = [kernel and kernel.get("median_us") for kernel in pair]
+        verdict = Verdict(VANISHED if base else NEW, times[0] or None, times[1] or None)
+    elif verdict.ratio is None:
+        verdict = replace(verdict, verdict=UNTIMED)
+    elif trace_threshold is not None:
+        verdict = dispatches.mind_the_mean(base, new, verdict, trace_threshold)
+    kernel = new or base or {}
+    return {"name": kernel["name"], "dispatch": kernel.get("dispatch"), **asdict(verdict)}
+
+
+def _line(row: Row, verdict: Verdict) -> Row:
+    names = ("op", "case", "variant", "role", "backend", "cache", "chain")
+    slower = verdict.verdict == SLOWER and row["role"] != "peer"
+    return {
+        "label": matching.label(row),
+        **{name: row.get(name) for name in names},
+        "device": row["runtime"].get("device"),
+        **asdict(verdict),
+        "fails": slower or verdict.verdict in (WRONG, VANISHED),
+    }

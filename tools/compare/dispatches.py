@@ -1,0 +1,77 @@
+"""Verdicts on the dispatches of two rows, and on a trace, which has only those."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from wavebench.bench import estimates, verdicts
+from wavebench.bench.results import Row
+from wavebench.bench.verdicts import FASTER, SAME, SLOWER, UNDECIDED, Change, Verdict
+from wavebench.tools.compare.matching import Pair, match
+
+_COUNT_SLACK = 1.25
+
+
+def match_dispatches(base: Row, new: Row) -> list[Pair]:
+    """By kernel, then by place in the plan. Each gets what a verdict needs of its row."""
+    sides = [
+        [k | {n: row.get(n) for n in ("processes", "executed", "runtime")} for k in row["kernels"]]
+        for row in (base, new)
+    ]
+    keys: list[Callable[[Row], object]] = [
+        lambda kernel: (kernel["name"], kernel.get("dispatch")),
+        lambda kernel: kernel["name"],
+        lambda kernel: kernel.get("dispatch") or id(kernel),
+    ]
+    return match(sides[0], sides[1], keys)
+
+
+def mind_the_mean(base: Row, new: Row, verdict: Verdict, threshold: float) -> Verdict:
+    """A trace's kernel may serve many shapes, and trimming would hide a change in the largest."""
+    if verdict.verdict != SAME or not base.get("mean_us") or not new.get("mean_us"):
+        return verdict
+    ratio = new["mean_us"] / base["mean_us"]
+    if 1 / (1 + threshold) <= ratio <= 1 + threshold:
+        return verdict
+    reason = f"most calls are the same, but the mean is {ratio:.3g}×: leave out warm-up calls, "
+    return replace(verdict, verdict=UNDECIDED, reason=reason + "or trace one shape at a time")
+
+
+def of_trace(
+    pairs: Sequence[Pair], changes: Sequence[Change | None], each: Sequence[str], threshold: float
+) -> Verdict:
+    """The times are those of the shared kernels, called as often as in the base."""
+    shared = [
+        (base.get("count") or 1, change)
+        for (base, _), change in zip(pairs, changes, strict=True)
+        if base and change
+    ]
+    if not shared:
+        return Verdict(UNDECIDED, reason="the two have no timed kernel in common")
+    whole = verdicts.judge(_sum(shared), threshold)
+    if SLOWER in each:
+        return replace(whole, verdict=SLOWER, reason=_some(each, SLOWER))
+    if not all(base and new for base, new in pairs):
+        reason = "their kernels differ, and a trace has no time for a whole call: use `run`"
+        return replace(whole, verdict=UNDECIDED, reason=reason)
+    calls = [(n.get("count") or 1) / (b.get("count") or 1) for b, n in pairs if b and n]
+    if max(calls) > min(calls) * _COUNT_SLACK:
+        reason = "their kernels are called in other proportions: trace the same steps in both"
+        return replace(whole, verdict=UNDECIDED, reason=reason)
+    name = next((name for name in (UNDECIDED, FASTER) if name in each), SAME)
+    return replace(whole, verdict=name, reason=None if name == SAME else _some(each, name))
+
+
+def _some(each: Sequence[str], name: str) -> str:
+    return f"{name} in {each.count(name)} of {len(each)} kernel{'s' * (len(each) > 1)}"
+
+
+def _sum(parts: Sequence[tuple[int, Change]]) -> Change:
+    base = sum(count * change.base_us for count, change in parts)
+    new = sum(count * change.new_us for count, change in parts)
+    shares = [(count * change.new_us / new, change) for count, change in parts]
+    noise = estimates.total(change.noise.times(share**2) for share, change in shares)
+    # Kernels of one process drift together.
+    deviation = sum(share * math.sqrt(change.drift.value) for share, change in shares)
+    drift = estimates.Variance(deviation**2, min(change.drift.freedom for _, change in parts))
+    return Change(base, new, noise, drift, min(change.processes for _, change in parts))

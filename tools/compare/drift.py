@@ -1,0 +1,37 @@
+"""What a comparison's rows, taken together, say of the drift between its two runs."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+from wavebench.bench.verdicts import Change
+
+MOST = 6  # times the least. Past that, rows have changed or the machine has, and must be shown.
+FEWEST_ROWS = 8
+_MEDIAN_DEVIATION = 0.6745  # of a standard normal value from zero
+
+
+def widening(peers: Sequence[Change], rows: Sequence[Change]) -> float:
+    """By how much to multiply the drift that these changes allow for.
+
+    Peers did not change, so any move of theirs is drift. Other rows count only as far as they
+    moved both ways, so that a change which slows many of them cannot hide itself.
+    """
+    factors = [1.0]
+    if known := [change for change in peers if change.variance.freedom]:
+        moved = statistics.median(abs(score) for score in _scores(known)) / _MEDIAN_DEVIATION
+        factors.append(_beyond_noise(moved, known))
+    if len(known := [change for change in rows if change.variance.freedom]) >= FEWEST_ROWS:
+        low, *_, high = statistics.quantiles(_scores(known), n=6, method="inclusive")
+        factors.append(_beyond_noise(max(0.0, min(-low, high)), known))
+    return min(max(factors), MOST)
+
+
+def _scores(changes: Sequence[Change]) -> list[float]:
+    return [change.size / math.sqrt(change.variance.value) for change in changes]
+
+
+def _beyond_noise(deviation: float, changes: Sequence[Change]) -> float:
+    """The factor on drift that would bring the scores' deviation down to one."""
+    share = statistics.median(change.drift.value / change.variance.value for change in changes)
+    return math.sqrt(1 + max(0.0, deviation**2 - 1) / share)

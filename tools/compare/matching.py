@@ -1,0 +1,105 @@
+"""Which row of the new results answers to which of the base, and how their conditions differ."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import PurePath
+from typing import Any
+
+from wavebench.bench.merging import merge_rows
+from wavebench.bench.results import Results, Row, case_label
+
+Pair = tuple[Row | None, Row | None]
+
+_OF_ROW = {"backend": "back end", "cache": "cache mode", "chain": "chain mode"}
+_OF_RUNTIME = {"device": "device", "timer": "timer"}
+_VERSIONS = ("driver", "torch", "triton", "cudnn")
+
+
+def rows_of(results: Results) -> list[Row]:
+    """Each with its own `runtime`. A row that was run more than once becomes one."""
+    repeats = defaultdict(list)
+    for row in results["rows"]:
+        whole = row | {"runtime": row.get("runtime") or results["runtime"]}
+        repeats[_on_device(whole), row.get("source")].append(whole)
+    return [merge_rows(rows) for rows in repeats.values()]
+
+
+def is_trace(row: Row) -> bool:
+    return row.get("variant") is None and not row.get("case")
+
+
+def label(row: Row) -> str:
+    if is_trace(row):
+        return str(row.get("source") or row.get("op") or "trace")
+    return "/".join(filter(None, [case_label(row.get("case") or {}), row.get("variant")]))
+
+
+def match_rows(base: Sequence[Row], new: Sequence[Row]) -> list[Pair]:
+    """Like conditions first. What is left is matched across devices, then across modes."""
+    pairs = match(base, new, [_on_device, _identity, _subject])
+    left = [row for row, other in pairs if row and not other]
+    right = [row for other, row in pairs if row and not other]
+    if len(left) == len(right) == 1 and (is_trace(left[0]) or is_trace(right[0])):
+        alone = len(pairs) == 2  # Two traces are compared whatever their files are called.
+        return [(left[0], right[0])] if alone else pairs
+    return pairs
+
+
+def match(
+    base: Sequence[Row], new: Sequence[Row], keys: Sequence[Callable[[Row], Hashable]]
+) -> list[Pair]:
+    """By each key in turn, and in order among equals. Those only in the base come last."""
+    partners: dict[int, int] = {}
+    for key in keys:
+        waiting, taken = defaultdict(list), set(partners.values())
+        for number in reversed(range(len(base))):
+            if number not in taken:
+                waiting[key(base[number])].append(number)
+        for number, row in enumerate(new):
+            if number not in partners and (candidates := waiting[key(row)]):
+                partners[number] = candidates.pop()
+    taken = set(partners.values())
+    pairs: list[Pair] = [
+        (base[partners[n]] if n in partners else None, r) for n, r in enumerate(new)
+    ]
+    return pairs + [(row, None) for number, row in enumerate(base) if number not in taken]
+
+
+def differences(base: Row, new: Row) -> list[str]:
+    """Of the conditions that make two times unlike, whatever the code."""
+    runtimes = _differing(base["runtime"], new["runtime"], _OF_RUNTIME)
+    return runtimes + _differing(base, new, _OF_ROW)
+
+
+def version_changes(base: Row, new: Row) -> list[str]:
+    return _differing(base["runtime"], new["runtime"], {n: f"{n} version" for n in _VERSIONS})
+
+
+def case_key(row: Row) -> Hashable:
+    return row.get("op"), json.dumps(row.get("case") or {}, sort_keys=True)
+
+
+def conditions(row: Row) -> Hashable:
+    return *(row["runtime"].get(name) for name in _OF_RUNTIME), *map(row.get, _OF_ROW)
+
+
+def _differing(base: dict[str, Any], new: dict[str, Any], names: dict[str, str]) -> list[str]:
+    return [
+        f"the {word} differs: {base[name]} before, {new[name]} now"
+        for name, word in names.items()
+        if None not in (base.get(name), new.get(name)) and base[name] != new[name]
+    ]
+
+
+def _subject(row: Row) -> Hashable:
+    file = PurePath(row.get("source") or "").name if is_trace(row) else None
+    return case_key(row), row.get("variant"), file
+
+
+def _identity(row: Row) -> Hashable:
+    return _subject(row), *map(row.get, _OF_ROW)
+
+
+def _on_device(row: Row) -> Hashable:
+    return _subject(row), conditions(row)
