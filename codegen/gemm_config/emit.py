@@ -11,8 +11,6 @@ from wavebench.codegen.errors import InputError
 from wavebench.codegen.gemm_config.entries import Entry, quoted
 from wavebench.codegen.templates import environment
 
-NAMESPACE = "gemm_config"
-
 
 def python_table(entries: Iterable[Entry]) -> str:
     """A module that needs only the standard library."""
@@ -25,8 +23,9 @@ def load_table(source: str, name: str) -> ModuleType:
     return module
 
 
-def cpp_header(entries: Iterable[Entry], namespace: str = NAMESPACE) -> str:
+def cpp_header(entries: Iterable[Entry], namespace: str | None = None) -> str:
     """C++17, all of it constexpr."""
+    namespace = namespace or "gemm_config"
     if not re.fullmatch(r"[A-Za-z_]\w*(::[A-Za-z_]\w*)*", namespace, re.ASCII):
         raise InputError(f"{quoted(namespace)} is not a C++ namespace such as mine::gemm")
     return _render("table.h.jinja", entries, namespace=namespace)

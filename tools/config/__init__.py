@@ -1,0 +1,1 @@
+"""What `wavebench config` prints and writes. The readers are in `codegen.gemm_config`."""
