@@ -1,5 +1,6 @@
 """One case from start to finish: check every variant, time them together, and check again."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,12 +9,13 @@ from typing import Any
 
 import torch
 
-from wavebench.bench import roofline, tensors, timeline
+from wavebench.bench import placements, roofline, tensors, timeline
 from wavebench.bench.checking import Wrong
 from wavebench.bench.devices.device import Device, LostProfile, NotReplayable, Submission
 from wavebench.bench.loader import describe_failure
 from wavebench.bench.operator import Function, Operator
-from wavebench.bench.results import Row, without_time
+from wavebench.bench.placements import Placement
+from wavebench.bench.results import Row, case_label, without_time
 from wavebench.bench.sampling import Sampler, Samples
 from wavebench.bench.settings import Settings
 from wavebench.bench.stopping import StoppingRule
@@ -21,9 +23,6 @@ from wavebench.bench.workload import Inputs, Workload
 from wavebench.codegen.errors import InputError, Unsupported
 from wavebench.codegen.interface import Case
 from wavebench.codegen.plan import Plan
-
-CHAIN_US = 200  # A probed chain is about this long.
-LONGEST_CHAIN = 16
 
 
 class DeviceLost(Exception):
@@ -56,7 +55,8 @@ class CaseRun:
         self.announce = announce  # (variant, step), so that a crash or a hang can be blamed
         self.entries: dict[str, Entry] = {}
         self.submissions: dict[str, Submission] = {}
-        self.prepared: dict[str, list[Inputs]] = {}
+        self.placed: dict[str, list[Placement]] = {}  # The first is in `submissions`.
+        self.loaded: set[str] = set()
 
     def run(self, case: Case, entries: list[Entry]) -> list[Row]:
         self.entries = {entry.row["variant"]: entry for entry in entries}
@@ -146,6 +146,7 @@ class CaseRun:
     def _check(self, entry: Entry) -> None:
         if entry.plan is not None and entry.function is None:
             entry.function = self.device.load(entry.plan)
+            self.loaded.add(entry.row["variant"])
         assert entry.function is not None
         (arguments,) = self._arguments(entry, [self.workload.inputs])
         with tensors.poisoned_allocations():
@@ -154,17 +155,18 @@ class CaseRun:
 
     def _check_again(self, name: str, entry: Entry) -> None:
         """Replays exactly what was timed, with poisoned outputs and new values in its inputs."""
-        submission = self.submissions.get(name)
-        if submission is None:
+        if name not in self.submissions:
             self._check(entry)
             return
-        copies = self.workload.copies[: submission.invocations]
-        if entry.prepare:
-            tensors.copy_into(self.prepared[name], self._arguments(entry, copies))
-        self.workload.poison_outputs(submission.returned)
-        with tensors.poisoned_allocations():
-            submission.run()
-        self._verify(entry, submission.returned, copies)
+        placed = self.placed[name]
+        for submission, copies, arguments in placed:
+            if entry.prepare:
+                tensors.copy_into(arguments, self._arguments(entry, copies))
+            self.workload.poison_outputs(submission.returned)
+            with tensors.poisoned_allocations():
+                submission.run()
+        returned = [each for placement in placed for each in placement.submission.returned]
+        self._verify(entry, returned, [each for placement in placed for each in placement.copies])
 
     def _verify(self, entry: Entry, returned: list[Any], copies: list[Inputs]) -> None:
         records = [self.workload.verify(returned, copies), entry.row.get("check")]
@@ -178,33 +180,51 @@ class CaseRun:
         # What stays cached is what a call reads, which may be a small part of a large tensor.
         cacheable = 2 * self.device.cache_bytes if cold else -1
         cacheable = 2**62 if cold and moved and moved <= cacheable else cacheable
-        self._record(names, self.settings.chain or 1, cacheable)
+        label = case_label(self.workload.case)
+        fixed = self.settings.chain or dict(self.settings.invocations).get(label)
+        free = self.device.free_memory()
+        self._record(names, self.workload.chain(fixed or 1, cacheable))
         sampler = Sampler(self.device, self.submissions, self._guard, self.settings.seed)
         estimates = sampler.probe()
-        if self.settings.chain is None and estimates:
-            typical = max(statistics.median(estimates.values()), 1)
-            each = self.workload.bytes_for_a_copy(cacheable) * len(names)
-            affordable = self.device.free_memory() // 2 // max(each, 1)
-            if (count := min(int(CHAIN_US / typical), LONGEST_CHAIN, affordable)) > 1:
-                self._record(list(self.submissions), count, cacheable)
+        typical = max(statistics.median(estimates.values()), 1) if estimates else math.inf
+        each = max(self.workload.bytes_for_a_copy(cacheable) * len(names), 1)
+        chain = fixed or placements.chain_length(typical, self.device.free_memory() // 2 // each)
+        if chain != (fixed or 1):
+            self._record(list(self.submissions), self.workload.chain(chain, cacheable))
+        count = self.settings.placements or placements.placement_count(typical, chain)
+        count = 1 if self.device.target.backend == "vulkan" else count  # It owns its buffers.
+        affordable = min(placements.COPIES_BYTES, free // 4) // each
+        pool = self.workload.chain(max(chain, min(chain * count, affordable)), cacheable)
+        for number in range(1, count):
+            if self.device.free_memory() > free // 2:
+                copies = placements.copies_for(pool, number, chain)
+                self._record(list(self.submissions), copies, another=True)
+        rotation = {n: [p.submission for p in self.placed[n]] for n in self.submissions}
         rule = StoppingRule(self.settings.precision, self.settings.time_limit)
-        return sampler.sample(estimates, rule)
+        return sampler.sample(estimates, rule, rotation)
 
-    def _record(self, names: list[str], count: int, cacheable: int) -> None:
-        self.workload.repair(self.workload.copies)
-        copies = self.workload.chain(count, cacheable)
+    def _record(self, names: list[str], copies: list[Inputs], another: bool = False) -> None:
+        """Records each variant anew, or in `another` placement."""
+        if not another:
+            self.workload.repair(self.workload.copies)
         for name in names:
             entry = self.entries[name]
             with self._guard(name, "recording"):
-                assert entry.function is not None
-                self.prepared[name] = self._arguments(entry, copies)
-                self.submissions[name] = self.device.record(
-                    entry.function,
-                    self.prepared[name],
+                function = entry.function
+                if another and entry.plan is not None and name in self.loaded:
+                    function = self.device.load(entry.plan)  # with scratch of its own
+                assert function is not None
+                arguments = self._arguments(entry, copies)
+                submission = self.device.record(
+                    function,
+                    arguments,
                     restore=lambda: self.workload.restore_mutated(copies),
                     cold=self.settings.cache == "cold",
                     replayable=entry.replayable,
                 )
+                if not another:
+                    self.submissions[name], self.placed[name] = submission, []
+                self.placed[name].append(Placement(submission, copies, arguments))
 
     def _summarize(self, name: str, samples: Samples, more: dict[str, Any]) -> None:
         entry, invocations = self.entries[name], self.submissions[name].invocations
@@ -224,6 +244,7 @@ class CaseRun:
             entry.row["timeline"] = rounds
         entry.row |= {
             "invocations": invocations,
+            "placements": len(self.placed[name]),
             "flags": flags,
             "throttled_rounds": len(samples.throttled),
             "throttle_reasons": sorted(samples.throttle_reasons),

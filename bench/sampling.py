@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 
@@ -33,19 +33,27 @@ class Sampler:
     ) -> None:
         self.device, self.submissions, self.guard = device, submissions, guard
         self.random = random.Random(seed)
+        self.rotation: Mapping[str, Sequence[Submission]] = {}
 
     def probe(self) -> dict[str, float]:
         """A first estimate of each submission's microseconds for one invocation."""
-        ((readings, _),) = self._rounds(1, dict.fromkeys(self.submissions, 1))
+        ((readings, _),) = self._rounds(range(1), dict.fromkeys(self.submissions, 1))
         return {
             name: span(replays[0], self.submissions[name].invocations) if replays[0] else 0.0
             for name, replays in readings.items()
         }
 
     def sample(
-        self, estimates: Mapping[str, float], rule: StoppingRule
+        self,
+        estimates: Mapping[str, float],
+        rule: StoppingRule,
+        rotation: Mapping[str, Sequence[Submission]] | None = None,
     ) -> tuple[dict[str, Samples], str]:
-        """Each submission's samples, and why sampling stopped."""
+        """Each submission's samples, and why sampling stopped.
+
+        `rotation` gives a variant several placements, of which each round takes the next.
+        """
+        self.rotation = rotation or {}
         whole = {n: max(estimates[n], 1) * s.invocations for n, s in self.submissions.items()}
         replays = {n: max(1, min(MOST_REPLAYS, int(ROUND_US / us))) for n, us in whole.items()}
         samples = {name: Samples() for name in self.submissions}
@@ -53,7 +61,7 @@ class Sampler:
         start, done = time.monotonic(), 0
         while True:
             count = rule.next_rounds(done, time.monotonic() - start, round_seconds)
-            for readings, throttle in self._rounds(count, replays):
+            for readings, throttle in self._rounds(range(done, done + count), replays):
                 for name, group in readings.items():
                     own = samples[name]
                     own.throttle_reasons.update(throttle)
@@ -67,32 +75,32 @@ class Sampler:
                 return samples, reason
 
     def _rounds(
-        self, count: int, replays: Mapping[str, int]
+        self, numbers: range, replays: Mapping[str, int]
     ) -> list[tuple[dict[str, list[Replay]], list[str]]]:
         for _ in range(ATTEMPTS - 1):
             try:
-                return self._attempt(count, replays)
+                return self._attempt(numbers, replays)
             except LostProfile:
                 continue
-        return self._attempt(count, replays)
+        return self._attempt(numbers, replays)
 
     def _attempt(
-        self, count: int, replays: Mapping[str, int]
+        self, numbers: range, replays: Mapping[str, int]
     ) -> list[tuple[dict[str, list[Replay]], list[str]]]:
         """Each round's replays by variant, and the reasons that the device was throttled in it."""
         taken: list[tuple[int, str]] = []
         throttles = []
         with self.device.stopwatch() as stopwatch:
-            for number in range(count):
+            for number in numbers:
                 for name in self.random.sample(list(self.submissions), len(self.submissions)):
                     with self.guard(name, "timing"):
+                        placed = self.rotation.get(name) or [self.submissions[name]]
                         # After another variant has run, a short submission's first replay is slow.
-                        stopwatch.replay(
-                            self.submissions[name], replays[name] + (replays[name] > 1)
-                        )
-                        taken.append((number, name))
+                        times = replays[name] + (replays[name] > 1)
+                        stopwatch.replay(placed[number % len(placed)], times)
+                        taken.append((number - numbers.start, name))
                 throttles.append(self.device.throttle_reasons())
-        rounds: list[dict[str, list[Replay]]] = [{} for _ in range(count)]
+        rounds: list[dict[str, list[Replay]]] = [{} for _ in numbers]
         for (number, name), readings in zip(taken, stopwatch.readings, strict=True):
             if name in self.submissions:
                 rounds[number][name] = readings[-replays[name] :]

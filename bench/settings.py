@@ -25,6 +25,8 @@ class Settings:
     filters: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()
     chain: int | None = None  # None: probed for each case
+    invocations: tuple[tuple[str, int], ...] = ()  # by case label, in place of a probed chain
+    placements: int | None = None  # sets of buffers that rounds rotate through; None: by the time
     cache: Literal["cold", "warm"] = "cold"
     check_only: bool = False
     keep_timeline: bool = False  # Rows hold every activity, for a trace.

@@ -15,10 +15,11 @@ from wavebench.bench.results import Row
 
 FASTER, SLOWER, SAME, UNDECIDED = "faster", "slower", "same", "undecided"
 THRESHOLD = 0.02
-RISK = 0.05  # Intervals are at 95%, and so is the whole family of "faster" and "slower".
+RISK = 0.05  # of being wrong: for each end of an interval, and for a whole family of changes
+CONFIDENCE = 1 - 2 * RISK
 
 # The least standard deviation of a time between processes, as a fraction of it.
-HARDWARE_DRIFT = 0.003
+HARDWARE_DRIFT = 0.0035
 SOFTWARE_DRIFT = 0.03
 _DRIFT_FREEDOM = 30
 _MOST_PROCESSES = 20  # that advice asks for
@@ -52,7 +53,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`ratio` is the new time over the base's, between `low` and `high` at 95% confidence."""
+    """`ratio` is the new time over the base's, between `low` and `high` with CONFIDENCE."""
 
     verdict: str
     base_us: float | None = None
@@ -117,7 +118,7 @@ def within(base: Row, new: Row) -> Change | None:
 
 
 def judge_all(changes: Sequence[Change | None], threshold: float) -> list[Verdict]:
-    """By Holm's method: the chance of any false "faster" or "slower" among them is RISK."""
+    """By Holm's method: the chance of any false "faster" or "slower" among them is at most RISK."""
     chances = sorted(change.p for change in changes if change)
     risk = RISK
     for rank, p in enumerate(chances):
@@ -135,9 +136,9 @@ def judge(change: Change | None, threshold: float, risk: float = RISK) -> Verdic
     if not freedom:
         reason = "one timing says nothing of its noise: record several calls on each side"
         return Verdict(UNDECIDED, *times, reason=reason)
-    half = student.critical(RISK, freedom) * math.sqrt(variance)
+    half = student.critical(2 * RISK, freedom) * math.sqrt(variance)
     interval = _ratio(size - half), _ratio(size + half)
-    if abs(size) > math.log1p(threshold) and change.p <= risk:
+    if abs(size) - half > math.log1p(threshold) and change.p <= risk:
         return Verdict(SLOWER if size > 0 else FASTER, *times, *interval)
     if abs(size) + half <= math.log1p(threshold):
         return Verdict(SAME, *times, *interval)
@@ -147,10 +148,11 @@ def judge(change: Change | None, threshold: float, risk: float = RISK) -> Verdic
 def _advice(change: Change, threshold: float, risk: float, half: float) -> str:
     """What would settle it, if the ratio stayed where it is."""
     size, limit = abs(change.size), math.log1p(threshold)
-    margin, chance = (size, risk) if size > limit else (limit - size, RISK)
     variance, freedom = change.variance
     for factor in range(2, _MOST_PROCESSES // change.processes + 1):
-        if student.critical(chance, freedom * factor) * math.sqrt(variance / factor) < margin:
+        error, known = math.sqrt(variance / factor), freedom * factor
+        clear = student.critical(2 * RISK, known) * error < abs(size - limit)
+        if clear and (size < limit or student.critical(risk, known) * error < size):
             more = f"about {factor * change.processes} runs on each side would settle it"
             noisy = change.noise.value > 2 * change.drift.value
             return more + (", or as many times the samples" if noisy else "")

@@ -43,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--chain", metavar="N", type=shared.positive_int, help="calls back to back; default: probed"
     )
+    add("--placements", metavar="N", type=shared.positive_int, help="sets of buffers to time on")
     add("--cache", choices=("cold", "warm"), default="cold", help="default: cold")
     add("--seed", type=int, help="of the inputs; default: a fresh one, which is recorded")
     number: dict[str, Any] = {"type": shared.positive_float}
@@ -84,6 +85,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         filters=tuple(arguments.filter),
         variants=tuple(arguments.variants),
         chain=arguments.chain,
+        placements=arguments.placements,
         cache=arguments.cache,
         check_only=arguments.check_only,
         seed=secrets.randbits(31) if arguments.seed is None else arguments.seed % 2**63,

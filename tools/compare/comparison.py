@@ -1,6 +1,6 @@
 """Two sets of results, row by row and dispatch by dispatch, as plain data.
 
-    {"format": "wavebench.comparison", "version": 1, "threshold": 0.02, "confidence": 0.95,
+    {"format": "wavebench.comparison", "version": 1, "threshold": 0.02, "confidence": 0.9,
      "base": {"build", "runtime"}, "new": {...}, "notes": [text], "counts": {verdict: rows},
      "failed": bool,
      "rows": [{"label", "op", "case", "variant", "role", "backend", "cache", "chain", "device",
@@ -61,7 +61,7 @@ def assemble(
         "format": FORMAT,
         "version": 1,
         "threshold": threshold,
-        "confidence": 1 - verdicts.RISK,
+        "confidence": verdicts.CONFIDENCE,
         "base": {key: base[key] for key in ("build", "runtime")},
         "new": {key: new[key] for key in ("build", "runtime")},
         "notes": notes,

@@ -1,0 +1,36 @@
+"""How many calls a submission chains, and on how many sets of buffers it is recorded.
+
+A short kernel's time depends on where its buffers land, and that changes from one process to the
+next. Rounds that rotate through several placements average it out, and show it as noise.
+"""
+
+from typing import NamedTuple
+
+from wavebench.bench.devices.device import Submission
+from wavebench.bench.workload import Inputs
+
+CHAIN_US = 200  # A probed chain is about this long.
+LONGEST_CHAIN = 16
+MOST_PLACEMENTS = 8
+SHORT_US = 50  # A longer call touches enough memory to average over it.
+COPIES_BYTES = 2 << 30  # that placements may spend on inputs, for all variants together
+
+
+class Placement(NamedTuple):
+    submission: Submission
+    copies: list[Inputs]  # the operator's inputs, for each invocation
+    arguments: list[Inputs]  # what the variant prepared from them
+
+
+def chain_length(typical_us: float, affordable: int) -> int:
+    return max(1, min(int(CHAIN_US / typical_us), LONGEST_CHAIN, affordable))
+
+
+def placement_count(typical_us: float, chain: int) -> int:
+    """A chain's calls already have buffers of their own."""
+    return max(1, min(LONGEST_CHAIN // chain, MOST_PLACEMENTS)) if typical_us < SHORT_US else 1
+
+
+def copies_for(pool: list[Inputs], placement: int, chain: int) -> list[Inputs]:
+    """Placements share inputs once the pool runs out."""
+    return [pool[(placement * chain + call) % len(pool)] for call in range(chain)]
