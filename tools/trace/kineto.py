@@ -1,0 +1,189 @@
+"""Reads the Chrome trace format as PyTorch's profiler writes it, on CUDA and ROCm, old and new."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Raw, field
+
+from wavebench.tools.trace.json_stream import JsonStream
+from wavebench.tools.trace.recording import ANY_THREAD, Recording
+from wavebench.tools.trace.tables import Numbering
+
+Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+Label = int | float | str | None
+
+_NULL = Raw(b"null")
+_ROLES = {
+    "kernel": "kernel",
+    "gpu_memcpy": "copy",
+    "memcpy": "copy",
+    "gpu_memset": "fill",
+    "memset": "fill",
+    "cuda_runtime": "launch",
+    "cuda_driver": "launch",
+    "runtime": "launch",
+    "cpu_op": "op",
+    "operator": "op or annotation",  # Early versions did not tell them apart.
+    "user_annotation": "annotation",
+    "gpu_user_annotation": "device annotation",
+}
+_STEP = "ProfilerStep#"
+
+
+class Arguments(msgspec.Struct, gc=False, frozen=True):
+    external: Id | None = field(default=None, name="External id")
+    old_external: Id | None = field(default=None, name="external id")
+    correlation: Id | None = None
+    device: Label = None
+    stream: Label = None
+    dims: Raw = field(default=_NULL, name="Input Dims")
+    old_dims: Raw = field(default=_NULL, name="Input dims")
+    types: Raw = field(default=_NULL, name="Input type")
+    strides: Raw = field(default=_NULL, name="Input Strides")
+    concrete: Raw = field(default=_NULL, name="Concrete Inputs")
+    wavebench: Any = None
+
+
+_NO_ARGUMENTS = Arguments()
+
+
+class Event(msgspec.Struct, gc=False):
+    ph: str | None = None
+    cat: str | None = None
+    name: Label = None
+    pid: Label = None
+    tid: Label = None
+    ts: float | None = None
+    dur: float | None = None
+    args: Arguments | None = None
+
+
+class Device(msgspec.Struct):
+    id: Label = None
+    name: str | None = None
+    major: int | None = field(default=None, name="computeMajor")
+    minor: int | None = field(default=None, name="computeMinor")
+    old_major: int | None = field(default=None, name="major")
+    old_minor: int | None = field(default=None, name="minor")
+    wave: int | None = field(default=None, name="warpSize")
+
+
+class KinetoReader:
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        self.categories = Numbering(lambda category: _ROLES.get(str(category).lower()))
+        self.prefixes: set[str] = set()  # of the names of the runtime's functions
+        self.devices: list[Device] = []
+
+    def read_key(self, key: str, stream: JsonStream) -> bool:
+        """Reads the value of a top-level key, if it is one of this format's."""
+        if key == "traceEvents":
+            self.read_events(stream)
+        elif key in ("deviceProperties", "computeProperties"):
+            self.devices = stream.value(list[Device])
+        elif key == "wavebench":
+            self.recording.run = stream.value(dict[str, Any])
+        else:
+            return False
+        return True
+
+    def read_events(self, stream: JsonStream) -> None:
+        self.recording.format = "kineto"
+        roles, number = self.categories.items_seen, self.categories
+        for batch in stream.batches(Event):
+            by_role: dict[str | None, list[Event]] = {role: [] for role in _ROLES.values()}
+            for event in batch:
+                if event.ph == "X" and (role := roles[number[event.cat]]):
+                    by_role[role].append(event)
+            for kind in ("kernel", "copy", "fill"):
+                self._activities(by_role[kind], kind)
+            self._launches(by_role["launch"])
+            either = by_role["op or annotation"]
+            self._ops(by_role["op"] + either)
+            self._annotations(
+                by_role["annotation"] + [e for e in either if "::" not in str(e.name)]
+            )
+            self._device_annotations(by_role["device annotation"])
+
+    def finish(self) -> None:
+        cuda = any(prefix.startswith("cu") for prefix in self.prefixes)
+        backend = "rocm" if "hip" in self.prefixes else "cuda" if cuda else None
+        timer = {"rocm": "roctracer", "cuda": "cupti", None: None}[backend]
+        self.recording.runtime = {"backend": backend, "timer": timer}
+        for device in self.devices:
+            major = device.old_major if device.major is None else device.major
+            minor = device.old_minor if device.minor is None else device.minor
+            known = backend == "cuda" and major is not None and minor is not None
+            self.recording.devices[str(device.id)] = {
+                "device": device.name,
+                "arch": f"sm_{major}{minor}" if known else None,
+                "wave_reported": device.wave,
+            }
+
+    def _activities(self, events: list[Event], kind: str) -> None:
+        recording, rows = self.recording, []
+        names, lanes = recording.names, recording.lanes
+        for event in events:
+            args = event.args or _NO_ARGUMENTS
+            device = event.pid if args.device is None else args.device
+            stream = event.tid if args.stream is None else args.stream
+            name = "(unnamed)" if event.name is None else str(event.name)
+            lane = lanes[device, stream, event.pid, event.tid]
+            correlation = -1 if args.correlation is None else args.correlation
+            external = args.external or args.old_external or -1
+            rows.append((names[name, kind], lane, event.ts, event.dur, correlation, external))
+            if args.wavebench is not None:
+                recording.run_activities.append((args.wavebench, name, event.dur))
+        recording.activities.extend(rows)
+
+    def _launches(self, events: list[Event]) -> None:
+        threads = self.recording.threads
+        self.prefixes.update(str(name)[:3] for name in {event.name for event in events})
+        self.recording.launches.extend(
+            [
+                (
+                    threads[e.pid, e.tid],
+                    e.ts,
+                    e.dur,
+                    a.correlation,
+                    a.external or a.old_external or -1,
+                )
+                for e in events
+                if (a := e.args) and a.correlation is not None
+            ]
+        )
+
+    def _ops(self, events: list[Event]) -> None:
+        recording, rows, steps = self.recording, [], []
+        threads, texts, encode = recording.threads, recording.texts, msgspec.json.encode
+        for event in events:
+            args, name = event.args or _NO_ARGUMENTS, str(event.name)
+            thread = threads[event.pid, event.tid]
+            if name.startswith(("autograd::engine", "torch::autograd", _STEP)):
+                if name.startswith(_STEP):
+                    steps.append(event)
+                    continue
+                recording.autograd_threads.add(thread)
+            dims = args.old_dims if args.dims is _NULL else args.dims
+            text = texts[encode((name, dims, args.types, args.strides, args.concrete))]
+            external = args.external or args.old_external or -1
+            rows.append((thread, event.ts, event.dur, text, external))
+        recording.ops.extend(rows)
+        self._annotations(steps)
+
+    def _annotations(self, events: list[Event]) -> None:
+        threads, texts = self.recording.threads, self.recording.texts
+        rows = []
+        for event in events:
+            name = str(event.name)
+            thread = threads[event.pid, ANY_THREAD if name.startswith(_STEP) else event.tid]
+            rows.append((thread, event.ts, event.dur, texts[name.encode()]))
+        self.recording.annotations.extend(rows)
+
+    def _device_annotations(self, events: list[Event]) -> None:
+        threads, texts = self.recording.threads, self.recording.texts
+        self.recording.device_annotations.extend(
+            [(threads[e.pid, e.tid], e.ts, e.dur, texts[str(e.name).encode()]) for e in events]
+        )
+        notes = (event.args.wavebench for event in events if event.args)
+        self.recording.run_rows += [note for note in notes if note is not None]
