@@ -15,7 +15,7 @@ from wavebench.bench.devices.device import Device, LostProfile, NotReplayable, S
 from wavebench.bench.loader import describe_failure
 from wavebench.bench.operator import Function, Operator
 from wavebench.bench.placements import Placement
-from wavebench.bench.results import Row, case_label, without_time
+from wavebench.bench.results import Row, add_speedups, case_label, without_time
 from wavebench.bench.sampling import Sampler, Samples
 from wavebench.bench.settings import Settings
 from wavebench.bench.stopping import StoppingRule
@@ -69,7 +69,7 @@ class CaseRun:
             for entry in self._standing().values():
                 entry.row = without_time(entry.row, status, self._reason(error))
         rows = [entry.row for entry in entries]
-        roofline.add_speedups(rows)
+        add_speedups(rows)
         return rows
 
     def _run(self, case: Case) -> None:
@@ -180,15 +180,16 @@ class CaseRun:
         # What stays cached is what a call reads, which may be a small part of a large tensor.
         cacheable = 2 * self.device.cache_bytes if cold else -1
         cacheable = 2**62 if cold and moved and moved <= cacheable else cacheable
-        label = case_label(self.workload.case)
-        fixed = self.settings.chain or dict(self.settings.invocations).get(label)
+        fixed = self.settings.chain
         free = self.device.free_memory()
         self._record(names, self.workload.chain(fixed or 1, cacheable))
         sampler = Sampler(self.device, self.submissions, self._guard, self.settings.seed)
         estimates = sampler.probe()
         typical = max(statistics.median(estimates.values()), 1) if estimates else math.inf
         each = max(self.workload.bytes_for_a_copy(cacheable) * len(names), 1)
-        chain = fixed or placements.chain_length(typical, self.device.free_memory() // 2 // each)
+        earlier = dict(self.settings.invocations).get(case_label(self.workload.case))
+        room = self.device.free_memory() // 2 // each
+        chain = fixed or placements.chain_length(typical, room, earlier)
         if chain != (fixed or 1):
             self._record(list(self.submissions), self.workload.chain(chain, cacheable))
         count = self.settings.placements or placements.placement_count(typical, chain)

@@ -60,9 +60,7 @@ def round_time(samples: Sequence[float]) -> float:
 def by_process(rounds: Rounds, processes: Sequence[Any] | None) -> list[list[Sequence[float]]]:
     grouped = defaultdict(list)
     for number, samples in enumerate(rounds):
-        grouped[processes[number] if processes and number < len(processes) else None].append(
-            samples
-        )
+        grouped[processes[min(number, len(processes) - 1)] if processes else None].append(samples)
     return list(grouped.values())
 
 

@@ -22,8 +22,9 @@ class Placement(NamedTuple):
     arguments: list[Inputs]  # what the variant prepared from them
 
 
-def chain_length(typical_us: float, affordable: int) -> int:
-    return max(1, min(int(CHAIN_US / typical_us), LONGEST_CHAIN, affordable))
+def chain_length(typical_us: float, affordable: int, earlier: int | None = None) -> int:
+    """`earlier` is the length in a run that this one will be set beside."""
+    return max(1, min(earlier or int(CHAIN_US / typical_us), LONGEST_CHAIN, affordable))
 
 
 def placement_count(typical_us: float, chain: int) -> int:

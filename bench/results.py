@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 FORMAT = "wavebench.results"
@@ -47,6 +47,20 @@ def new_row(
 def without_time(row: Row, status: str, reason: str) -> Row:
     cleared: Row = {"median_us": None, "busy_us": None, "samples_us": [], "kernels": []}
     return {**row, **cleared, "status": status, "reason": reason}
+
+
+def add_speedups(rows: Sequence[Row]) -> None:
+    """Over the fastest peer, by span and by busy time, among one case's rows."""
+    timed = [row for row in rows if row["median_us"] and row["busy_us"]]
+    peers = [row for row in timed if row["role"] == "peer"]
+    if not peers:
+        return
+    best = min(peers, key=lambda row: row["median_us"])
+    least_busy = min(row["busy_us"] for row in peers)
+    for row in timed:
+        row["best_peer"] = best["variant"]
+        row["speedup"] = round(best["median_us"] / row["median_us"], 4)
+        row["busy_speedup"] = round(least_busy / row["busy_us"], 4)
 
 
 def to_json(results: Results) -> str:

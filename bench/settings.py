@@ -34,3 +34,9 @@ class Settings:
     precision: float = 0.005  # of a row's time, at 95% confidence
     time_limit: float = 1.0  # seconds of sampling for a case, once the fewest rounds are in
     timeout: float = 120.0  # seconds that one step of one variant may take
+
+    def selection(self) -> dict[str, list[str]]:
+        """What chose the rows, by which a comparison tells one left out from one that vanished."""
+        files = {"models": self.models, "configs": self.configs}
+        words = {n: sorted(getattr(self, n)) for n in ("cases", "shapes", "filters", "variants")}
+        return words | {name: sorted(path.name for path in paths) for name, paths in files.items()}

@@ -5,13 +5,14 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Collection
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import Any
 
 import wavebench
 from wavebench.bench.provenance import provenance
-from wavebench.bench.results import Results, Row, new_results, without_time
+from wavebench.bench.results import Results, Row, case_label, new_results, without_time
 from wavebench.bench.settings import Settings
 from wavebench.bench.survey import Survey
 from wavebench.codegen.errors import InputError
@@ -101,30 +102,39 @@ class Supervisor:
         self.eager: set[str] = set()  # variants that cannot be recorded for replay
         self._worker: Worker | None = None
 
-    def run(self, list_only: bool = False) -> Results:
-        """After Ctrl-C the results hold the finished cases, and `interrupted` is true."""
+    def run(self, list_only: bool = False, cases: Collection[str] | None = None) -> Results:
+        """After Ctrl-C the results hold the finished cases, and `interrupted` is true.
+
+        `cases` keeps only those with these labels.
+        """
         try:
-            return self._run(list_only)
+            return self._run(list_only, cases)
         finally:
             self._dismiss()
 
-    def _run(self, list_only: bool) -> Results:
+    def _run(self, list_only: bool, cases: Collection[str] | None) -> Results:
         try:
             survey: Survey = self._ask("survey")
         except WorkerGone as gone:
             raise InputError(f"{self.settings.file}: {gone.reason}") from gone
         build = survey.build | provenance(self.settings.file)
-        more = {"settings": survey.settings, "notes": survey.notes, "interrupted": False}
+        settings = survey.settings | {"selection": self.settings.selection()}
+        more = {"settings": settings, "notes": survey.notes, "interrupted": False}
         results = new_results(build, survey.runtime, **more)
         if list_only:
             rows = [row for case in survey.rows for row in case]
             results["rows"] = [without_time(r, "skipped", r.get("reason", "listed")) for r in rows]
             return results
+        chosen = {
+            number: planned
+            for number, planned in enumerate(survey.rows)
+            if cases is None or case_label(planned[0]["case"]) in cases
+        }
         try:
-            self.observer.started(results, survey.rows)
+            self.observer.started(results, list(chosen.values()))
             with contextlib.suppress(WorkerGone):
                 self._ask("compile")
-            for number, planned in enumerate(survey.rows):
+            for number, planned in chosen.items():
                 rows, runtime = self._run_case(number, planned)
                 results["rows"] += rows
                 results["runtime"] = _merge_runtime(results["runtime"], runtime or {})

@@ -22,6 +22,7 @@ CONFIDENCE = 1 - 2 * RISK
 HARDWARE_DRIFT = 0.0035
 SOFTWARE_DRIFT = 0.03
 _DRIFT_FREEDOM = 30
+_LENT_FREEDOM = 4  # Without these, a second process would widen an interval several times over.
 _MOST_PROCESSES = 20  # that advice asks for
 _WIDEST = 20.0  # An interval stops at e to this power.
 
@@ -163,7 +164,7 @@ def _advice(change: Change, threshold: float, risk: float, half: float) -> str:
 
 def _drift(least: float, runs: Sequence[Sequence[Level]]) -> Variance:
     seen = estimates.excess(runs)
-    more = Variance(max(0.0, seen.value - least**2), seen.freedom)
+    more = Variance(max(0.0, seen.value - least**2), seen.freedom + _LENT_FREEDOM)
     return estimates.total([Variance(least**2, _DRIFT_FREEDOM), more])
 
 

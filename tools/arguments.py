@@ -4,10 +4,12 @@ import argparse
 import math
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 from wavebench import ops
+from wavebench.bench.verdicts import THRESHOLD
 from wavebench.codegen.errors import InputError, suggest
 from wavebench.codegen.files import cache_folder, write_atomically
 
@@ -17,6 +19,12 @@ STDOUT = "-"
 def positive_int(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
     return int(text)
 
 
@@ -34,6 +42,16 @@ def names(text: str) -> list[str]:
     if words := [word.strip() for word in text.split(",") if word.strip()]:
         return words
     raise argparse.ArgumentTypeError("the list is empty")
+
+
+def add_verdict_arguments(add: Callable[..., Any]) -> None:
+    least = f"the least change that matters; default: {THRESHOLD * 100:g}"
+    add("--threshold", metavar="PCT", type=positive_float, help=least)
+    add("--strict", action="store_true", help="undecided rows fail too")
+
+
+def threshold(arguments: argparse.Namespace) -> float:
+    return THRESHOLD if arguments.threshold is None else float(arguments.threshold / 100)
 
 
 def operator_file(name: str) -> Path:

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from wavebench.bench.results import Results, Row, case_label
+from wavebench.bench.results import FAILED, Results, Row, case_label
 from wavebench.bench.supervisor import Observer
 
 _COLUMNS = {"time": 10, "spread": 7, "vs peer": 8, "rate": 14, "floor": 6}
@@ -195,6 +195,26 @@ class RunDisplay(Observer):
             remarks.append(f"{row['throttled_rounds']} throttled rounds dropped")
         if remarks:
             self.say(f"{'':<{self.name_width + 4}}{', '.join(remarks)}", "dim")
+
+
+class RerunDisplay(Observer):
+    """Of a further process, only the progress and the failures."""
+
+    def __init__(self, display: RunDisplay) -> None:
+        self.display = display
+
+    def started(self, results: Results, cases: list[list[Row]]) -> None:
+        self.display.progress.update(self.display.task, total=len(cases), completed=0)
+
+    def step(self, variant: str | None, step: str) -> None:
+        self.display.step(variant, step)
+
+    def finished(self, rows: list[Row]) -> None:
+        self.display.progress.advance(self.display.task)
+        for row in rows:
+            if row["status"] in FAILED:
+                name = f"{case_label(row['case'])}/{row['variant']}"
+                self.display.say(f"  {name} {row['status'].upper()}: {row['reason']}", "red")
 
 
 def open_console(to_stderr: bool) -> Console:

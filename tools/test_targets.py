@@ -8,9 +8,13 @@ from wavebench.codegen.library import Library
 from wavebench.tools import cli
 
 
-def _results(name: str) -> list[str]:
+def _output(option: str, name: str) -> list[str]:
     folder = os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")
-    return ["--json", str(Path(folder, f"{name}.json"))] if folder else []
+    return [option, str(Path(folder, name))] if folder else []
+
+
+def _results(name: str) -> list[str]:
+    return _output("--json", f"{name}.json")
 
 
 def check(*operator: str) -> int:
@@ -35,7 +39,8 @@ def cross_arch(file: str, *artifact: str) -> int:
 
 
 def gpu(*operator: str) -> int:
-    return cli.main(["run", *operator, "--require-gpu", *_results("results")])
+    verdict = _output("--markdown", "verdict.md") if "--baseline" in operator else []
+    return cli.main(["run", *operator, "--require-gpu", *_results("results"), *verdict])
 
 
 def main() -> int:

@@ -119,7 +119,7 @@ def calibrate(device: GpuDevice, kind: str, size: int, warps: int) -> int:
                 stopwatch.replay(submission, 7)
         return [estimates.round_time(r) for r in timeline.spans(stopwatch.readings, len(pool))]
 
-    launch(*pool[0], warps, BASE_STEPS)
+    launch(kind, pool[0][1], warps, BASE_STEPS)
     chain = placements.chain_length(times([BASE_STEPS])[0], placements.LONGEST_CHAIN)
     pool += [(kind, pool[0][1].clone()) for _ in range(chain - 1)]
 

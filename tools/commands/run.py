@@ -3,8 +3,10 @@
 import argparse
 import secrets
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wavebench.bench.results import FAILED, Results, case_label, to_json
 from wavebench.bench.settings import DEVICES, Settings
@@ -13,7 +15,11 @@ from wavebench.codegen.targets import parse_archs
 from wavebench.tools import arguments as shared
 from wavebench.tools.csv_export import to_csv
 
+if TYPE_CHECKING:
+    from wavebench.tools.terminal import RunDisplay
+
 SUMMARY = "check and time an operator's variants"
+_RERUNS = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,14 +63,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         **number,
     )
 
+    add(
+        "--repeat",
+        metavar="N",
+        type=shared.positive_int,
+        default=1,
+        help="merge N processes' samples",
+    )
+
     add = parser.add_mutually_exclusive_group().add_argument
+    add("--baseline", metavar="FILE", type=Path, help="fail if a row is slower than it is there")
+    add("--ab", metavar="A,B", type=_two_names, help="say whether variant B is faster than A")
     add("--check-only", action="store_true", help="check, and time nothing")
     add("--list", action="store_true", help="list the rows, and run nothing")
     add("--profile", action="store_true", help="run one variant once, for ncu or rocprof")
 
+    add = parser.add_argument_group("with --baseline or --ab").add_argument
+    shared.add_verdict_arguments(add)
+    reruns = f"further processes for undecided rows; default: {_RERUNS}"
+    add("--reruns", metavar="N", type=shared.whole_number, help=reruns)
+
     add = parser.add_argument_group("output; - is standard output").add_argument
     add("--json", metavar="F", help="the results, with every sample")
     add("--csv", metavar="F", help="a line for each dispatch")
+    add("--trace-out", metavar="F", help="every timed dispatch, as a trace for Perfetto")
+    add("--markdown", metavar="F", help="the verdict of --baseline or --ab, for a pull request")
+
+
+def _two_names(text: str) -> list[str]:
+    names = shared.names(text)
+    if len(names) != 2 or names[0] == names[1]:
+        raise argparse.ArgumentTypeError(f"{text!r} is not two different variants, as A,B")
+    return names
 
 
 def settings_from(arguments: argparse.Namespace) -> Settings:
@@ -83,11 +113,12 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         models=tuple(arguments.model),
         configs=tuple(arguments.config),
         filters=tuple(arguments.filter),
-        variants=tuple(arguments.variants),
+        variants=(*arguments.variants, *(arguments.ab or ())),
         chain=arguments.chain,
         placements=arguments.placements,
         cache=arguments.cache,
         check_only=arguments.check_only,
+        keep_timeline=arguments.trace_out is not None,
         seed=secrets.randbits(31) if arguments.seed is None else arguments.seed % 2**63,
         precision=arguments.precision / 100,
         time_limit=arguments.time_limit,
@@ -96,40 +127,96 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from wavebench.bench.supervisor import Supervisor
+    from wavebench.tools.compare.table import print_comparison
     from wavebench.tools.terminal import RunDisplay, open_console
 
     settings = settings_from(arguments)
-    outputs = {arguments.json: to_json, arguments.csv: to_csv}
-    shared.check_outputs([arguments.json, arguments.csv], [settings.file, *settings.models])
+    outputs = [arguments.json, arguments.csv, arguments.trace_out, arguments.markdown]
+    _check_usage(arguments, outputs)
     if arguments.profile:
-        return _profile(settings, any(outputs))
+        from wavebench.bench.profiling import run_once
+
+        print(run_once(settings), file=sys.stderr)
+        return 0
     display = RunDisplay(open_console(to_stderr=shared.STDOUT in outputs))
     with display.progress:
-        results = Supervisor(settings, display).run(list_only=arguments.list)
+        results = _measure(arguments, settings, display)
     if results["rows"]:  # An empty run must not replace an earlier file.
-        for name, render in outputs.items():
-            if name is not None:
-                shared.write_output(name, render(results))
+        _write(arguments, results)
     if arguments.list:
         for row in results["rows"]:
             why = "" if row["reason"] == "listed" else f"  (skipped: {row['reason']})"
             display.say(f"{case_label(row['case'])}/{row['variant']}{why}")
         return 0
     display.summary(results)
-    return _exit_status(results)
-
-
-def _profile(settings: Settings, has_outputs: bool) -> int:
-    from wavebench.bench.profiling import run_once
-
-    if has_outputs:
-        raise InputError("--profile measures nothing, so it has no --json or --csv")
-    print(run_once(settings), file=sys.stderr)
-    return 0
-
-
-def _exit_status(results: Results) -> int:
     if results["interrupted"]:
         return 130
-    return int(any(row["status"] in FAILED for row in results["rows"]))
+    if comparison := results.get("comparison"):
+        display.say("")
+        print_comparison(display.console, comparison)
+    failed = any(row["status"] in FAILED for row in results["rows"])
+    return int(failed or bool(comparison and comparison["failed"]))
+
+
+def _check_usage(arguments: argparse.Namespace, outputs: list[str | None]) -> None:
+    from wavebench.tools.compare.loading import files_of
+
+    inputs = [shared.operator_file(arguments.op), *arguments.model, *arguments.config]
+    inputs += files_of(arguments.baseline) if arguments.baseline else []
+    shared.check_outputs(outputs, inputs + [arguments.db] * bool(arguments.db))
+    if arguments.profile and any(outputs):
+        raise InputError("--profile measures nothing, so it writes no file")
+    untimed = arguments.check_only or arguments.list or arguments.profile
+    if untimed and (arguments.trace_out or arguments.repeat > 1):
+        raise InputError("--trace-out and --repeat need a run that is timed")
+    if arguments.baseline is None and arguments.ab is None:
+        for name in ("threshold", "reruns", "markdown"):
+            if getattr(arguments, name) is not None:
+                raise InputError(f"--{name} needs --baseline or --ab")
+    if arguments.strict and arguments.baseline is None:
+        raise InputError("--strict needs --baseline")
+
+
+def _measure(arguments: argparse.Namespace, settings: Settings, display: "RunDisplay") -> Results:
+    """With --baseline or --ab, the results hold a `comparison`."""
+    from wavebench.bench.supervisor import Supervisor
+    from wavebench.tools.compare.comparison import compare, strictly
+    from wavebench.tools.compare.loading import load_baseline
+    from wavebench.tools.compare.rerunning import Runs, probed_chains
+    from wavebench.tools.compare.two_variants import compare_variants
+    from wavebench.tools.terminal import RerunDisplay
+
+    judge, threshold = None, shared.threshold(arguments)
+    if arguments.baseline is not None:
+        baseline = load_baseline(arguments.baseline)
+        settings = replace(settings, invocations=probed_chains(baseline))
+        judge = partial(compare, baseline, threshold=threshold)
+    elif arguments.ab is not None:
+        judge = partial(compare_variants, names=arguments.ab, threshold=threshold)
+    first = Supervisor(settings, display).run(list_only=arguments.list)
+    runs = Runs(settings, first, RerunDisplay(display), display.say)
+    for number in range(2, arguments.repeat + 1):
+        if not runs.results["interrupted"] and (cases := runs.timed_cases()):
+            display.say(f"measuring again ({number} of {arguments.repeat})")
+            runs.again(cases)
+    if judge is None or runs.results["interrupted"]:
+        return runs.results
+    reruns = _RERUNS if arguments.reruns is None else arguments.reruns
+    comparison = runs.settle(judge, reruns)
+    return runs.results | {"comparison": strictly(comparison) if arguments.strict else comparison}
+
+
+def _write(arguments: argparse.Namespace, results: Results) -> None:
+    from wavebench.tools.compare.markdown import to_markdown
+
+    rows = [{key: row[key] for key in row if key != "timeline"} for row in results["rows"]]
+    for name, render in ((arguments.json, to_json), (arguments.csv, to_csv)):
+        if name is not None:
+            shared.write_output(name, render(results | {"rows": rows}))
+    if arguments.markdown is not None and "comparison" in results:
+        shared.write_output(arguments.markdown, to_markdown(results["comparison"]))
+    if arguments.trace_out is not None:
+        from wavebench.tools.trace.export import to_trace
+
+        measured = {key: value for key, value in results.items() if key != "comparison"}
+        shared.write_output(arguments.trace_out, to_trace(measured))

@@ -40,6 +40,11 @@ def compare(base: Results, new: Results, threshold: float = THRESHOLD) -> Compar
     unlike = [text for pair in both for text in matching.differences(*pair)]
     versions = [text for pair in both for text in matching.version_changes(*pair)]
     notes = [*dict.fromkeys(unlike + versions), *notes]
+    if count := sum(matching.chained_differently(*pair) for pair in both):
+        notes.append(
+            f"the probed chain's length differs in {count} of {len(both)} rows; "
+            "--chain N fixes it, and `run --baseline` takes the base's"
+        )
     for name, results in (("base", base), ("new", new)):
         if results.get("interrupted"):
             notes.append(f"the {name} run was interrupted")

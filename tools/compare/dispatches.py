@@ -1,5 +1,6 @@
 """Verdicts on the dispatches of two rows, and on a trace, which has only those."""
 
+import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from wavebench.bench.results import Row
 from wavebench.bench.verdicts import FASTER, SAME, SLOWER, UNDECIDED, Change, Verdict
 from wavebench.tools.compare.matching import Pair, match
 
+_LABELS = ("dispatch", "device", "stream", "annotation", "op", "input_dims", "input_types")
 _COUNT_SLACK = 1.25
 
 
@@ -19,7 +21,7 @@ def match_dispatches(base: Row, new: Row) -> list[Pair]:
         for row in (base, new)
     ]
     keys: list[Callable[[Row], object]] = [
-        lambda kernel: (kernel["name"], kernel.get("dispatch")),
+        lambda kernel: (kernel["name"], json.dumps([kernel.get(key) for key in _LABELS])),
         lambda kernel: kernel["name"],
         lambda kernel: kernel.get("dispatch") or id(kernel),
     ]

@@ -3,25 +3,27 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from pathlib import PurePath
 from typing import Any
 
 from wavebench.bench.merging import merge_rows
-from wavebench.bench.results import Results, Row, case_label
+from wavebench.bench.results import Results, Row, case_label, new_row
 
 Pair = tuple[Row | None, Row | None]
 
 _OF_ROW = {"backend": "back end", "cache": "cache mode", "chain": "chain mode"}
 _OF_RUNTIME = {"device": "device", "timer": "timer"}
 _VERSIONS = ("driver", "torch", "triton", "cudnn")
+_CHAIN_SLACK = 0.06
 
 
 def rows_of(results: Results) -> list[Row]:
     """Each with its own `runtime`. A row that was run more than once becomes one."""
     repeats = defaultdict(list)
     for row in results["rows"]:
-        whole = row | {"runtime": row.get("runtime") or results["runtime"]}
-        repeats[_on_device(whole), row.get("source")].append(whole)
+        whole = (
+            new_row(None, None, None) | row | {"runtime": row.get("runtime") or results["runtime"]}
+        )
+        repeats[_subject(whole), conditions(whole)].append(whole)
     return [merge_rows(rows) for rows in repeats.values()]
 
 
@@ -37,13 +39,17 @@ def label(row: Row) -> str:
 
 def match_rows(base: Sequence[Row], new: Sequence[Row]) -> list[Pair]:
     """Like conditions first. What is left is matched across devices, then across modes."""
-    pairs = match(base, new, [_on_device, _identity, _subject])
-    left = [row for row, other in pairs if row and not other]
-    right = [row for other, row in pairs if row and not other]
-    if len(left) == len(right) == 1 and (is_trace(left[0]) or is_trace(right[0])):
-        alone = len(pairs) == 2  # Two traces are compared whatever their files are called.
-        return [(left[0], right[0])] if alone else pairs
-    return pairs
+    common = {conditions(row) for row in base} & {conditions(row) for row in new}
+
+    def loosely(row: Row, *kept: str) -> Hashable:
+        """Conditions that both sides have are matched with nothing else."""
+        return _subject(row), conditions(row) if conditions(row) in common else tuple(
+            map(row.get, kept)
+        )
+
+    if len(base) == len(new) == 1 and (is_trace(base[0]) or is_trace(new[0])):
+        return [(base[0], new[0])]  # whatever their files are called
+    return match(base, new, [lambda row: loosely(row, *_OF_ROW), loosely])
 
 
 def match(
@@ -72,6 +78,13 @@ def differences(base: Row, new: Row) -> list[str]:
     return runtimes + _differing(base, new, _OF_ROW)
 
 
+def chained_differently(base: Row, new: Row) -> bool:
+    """A chain's first call differs from the rest, which matters where its share has changed."""
+    before, now = base.get("invocations"), new.get("invocations")
+    probed = base.get("chain") == new.get("chain")
+    return bool(probed and before and now and abs(1 / before - 1 / now) > _CHAIN_SLACK)
+
+
 def version_changes(base: Row, new: Row) -> list[str]:
     return _differing(base["runtime"], new["runtime"], {n: f"{n} version" for n in _VERSIONS})
 
@@ -93,13 +106,4 @@ def _differing(base: dict[str, Any], new: dict[str, Any], names: dict[str, str])
 
 
 def _subject(row: Row) -> Hashable:
-    file = PurePath(row.get("source") or "").name if is_trace(row) else None
-    return case_key(row), row.get("variant"), file
-
-
-def _identity(row: Row) -> Hashable:
-    return _subject(row), *map(row.get, _OF_ROW)
-
-
-def _on_device(row: Row) -> Hashable:
-    return _subject(row), conditions(row)
+    return case_key(row), row["variant"], row.get("source") if is_trace(row) else None
