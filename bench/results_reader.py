@@ -28,10 +28,6 @@ def _list_of(description: str, holds: Callable[[Any], bool]) -> Kind:
     return Kind(description, lambda value: isinstance(value, list) and all(map(holds, value)))
 
 
-def _one_of(*names: str) -> Kind:
-    return Kind(f"one of {', '.join(names)}", lambda value: value in names)
-
-
 def _each(kind: Kind, names: str) -> dict[str, Kind]:
     return dict.fromkeys(names.split(), kind)
 
@@ -65,8 +61,7 @@ _ROW = {
     **_each(_OBJECT, "case runtime facts check"),
     **_each(_TEXTS, "flags throttle_reasons"),
     **_each(_LIST, "kernels copies timeline"),
-    "role": _one_of("variant", "peer"),
-    "status": _one_of(*_STATUSES),
+    "role": Kind("variant or peer", lambda value: value in ("variant", "peer")),
     "chain": _NAME,
     "samples_us": _ROUNDS,
     "processes": _list_of("a list of names", _NAME.holds),
@@ -99,10 +94,13 @@ def read_results(path: Path) -> Results:
 
 
 def _row(given: Any, place: str) -> Row:
-    _check(given, _ROW, place, needed=("status",))
-    for name in ("case", "variant", "role"):
+    _check(given, _ROW, place)
+    for name in ("case", "variant", "role", "status"):
         if name not in given:
             raise InputError(f"{place[:-1]}: has no {name!r}")
+    if given["status"] not in _STATUSES:
+        status = json.dumps(given["status"])[:40].replace('"', "'")
+        raise InputError(f"{place[:-1]}: status {status} is none of {', '.join(_STATUSES)}")
     lists = ("samples_us", "kernels", "runtime")
     row = new_row(None, None, None) | {
         name: value for name, value in given.items() if value is not None or name not in lists

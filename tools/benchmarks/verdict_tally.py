@@ -42,7 +42,7 @@ def tally(folder: Path) -> dict[str, Any]:
             if not (other := path.with_name(path.name.replace("base", kind))).exists():
                 continue
             new = read_results(other)
-            if base["interrupted"] or new["interrupted"]:
+            if base.get("interrupted") or new.get("interrupted"):
                 continue
             after = {label(row): row for row in new["rows"]}
             for row in compare(base, new)["rows"]:

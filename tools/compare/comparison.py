@@ -119,8 +119,10 @@ def _between(base: Row, new: Row, factor: float = 1.0) -> Change | None:
 def _drift(pairs: Sequence[Pair], threshold: float) -> tuple[dict[Any, float], list[str]]:
     """For each device, the factor on its least drift; and notes on it."""
     seen: dict[Any, list[tuple[bool, Change]]] = defaultdict(list)
+    least = {}
     for old, row in pairs:
         if old and row and not matching.differences(old, row):
+            least[row["runtime"].get("device")] = verdicts.least_drift(row)
             whole = _between(old, row)
             own = [] if whole else dispatches.match_dispatches(old, row)
             found = [whole, *(_between(a, b) for a, b in own if a and b)]
@@ -128,7 +130,7 @@ def _drift(pairs: Sequence[Pair], threshold: float) -> tuple[dict[Any, float], l
     factors, notes = {}, []
     for device, changes in seen.items():
         peers = [change for is_peer, change in changes if is_peer]
-        factors[device] = drift.widening(peers, [change for _, change in changes])
+        factors[device] = drift.widening(peers, [change for _, change in changes], least[device])
         where = f" on {device}" if len(seen) > 1 else ""
         moved = statistics.median(change.size for change in peers) if peers else 0.0
         if abs(moved) > math.log1p(threshold):

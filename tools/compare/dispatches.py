@@ -7,11 +7,12 @@ from dataclasses import replace
 
 from wavebench.bench import estimates, verdicts
 from wavebench.bench.results import Row
-from wavebench.bench.verdicts import FASTER, SAME, SLOWER, UNDECIDED, Change, Verdict
+from wavebench.bench.verdicts import SAME, SLOWER, UNDECIDED, Change, Verdict
 from wavebench.tools.compare.matching import Pair, match
 
 _LABELS = ("dispatch", "device", "stream", "annotation", "op", "input_dims", "input_types")
 _COUNT_SLACK = 1.25
+_FEWEST_KERNELS = 3  # of equal weight
 
 
 def match_dispatches(base: Row, new: Row) -> list[Pair]:
@@ -42,17 +43,17 @@ def mind_the_mean(base: Row, new: Row, verdict: Verdict, threshold: float) -> Ve
 def of_trace(
     pairs: Sequence[Pair], changes: Sequence[Change | None], each: Sequence[str], threshold: float
 ) -> Verdict:
-    """The times are those of the shared kernels, called as often as in the base."""
+    """On the time of the shared kernels, called as often as in the base; or on one that slowed."""
     shared = [
-        (base.get("count") or 1, change)
-        for (base, _), change in zip(pairs, changes, strict=True)
-        if base and change
+        (base.get("count") or 1, base, new, change)
+        for (base, new), change in zip(pairs, changes, strict=True)
+        if base and new and change
     ]
     if not shared:
         return Verdict(UNDECIDED, reason="the two have no timed kernel in common")
-    whole = verdicts.judge(_sum(shared), threshold)
+    whole = verdicts.judge(_sum([(count, change) for count, _, _, change in shared]), threshold)
     if SLOWER in each:
-        return replace(whole, verdict=SLOWER, reason=_some(each, SLOWER))
+        return replace(whole, verdict=SLOWER, reason=f"{each.count(SLOWER)} of {len(each)} kernels")
     if not all(base and new for base, new in pairs):
         reason = "their kernels differ, and a trace has no time for a whole call: use `run`"
         return replace(whole, verdict=UNDECIDED, reason=reason)
@@ -60,12 +61,9 @@ def of_trace(
     if max(calls) > min(calls) * _COUNT_SLACK:
         reason = "their kernels are called in other proportions: trace the same steps in both"
         return replace(whole, verdict=UNDECIDED, reason=reason)
-    name = next((name for name in (UNDECIDED, FASTER) if name in each), SAME)
-    return replace(whole, verdict=name, reason=None if name == SAME else _some(each, name))
-
-
-def _some(each: Sequence[str], name: str) -> str:
-    return f"{name} in {each.count(name)} of {len(each)} kernel{'s' * (len(each) > 1)}"
+    before = sum(count * (base.get("mean_us") or 0) for count, base, _, _ in shared)
+    now = sum(count * (new.get("mean_us") or 0) for count, _, new, _ in shared)
+    return mind_the_mean({"mean_us": before}, {"mean_us": now}, whole, threshold)
 
 
 def _sum(parts: Sequence[tuple[int, Change]]) -> Change:
@@ -73,6 +71,13 @@ def _sum(parts: Sequence[tuple[int, Change]]) -> Change:
     new = sum(count * change.new_us for count, change in parts)
     shares = [(count * change.new_us / new, change) for count, change in parts]
     noise = estimates.total(change.noise.times(share**2) for share, change in shares)
+    effective = 1 / sum(share**2 for share, _ in shares)
+    if effective >= _FEWEST_KERNELS:
+        # Kernels called once, or on many shapes, still show by their agreement how sure the sum is.
+        size = math.log(new / base)
+        scatter = sum((share * (change.size - size)) ** 2 for share, change in shares)
+        if not noise.freedom or scatter < noise.value:
+            noise = estimates.Variance(scatter * effective / (effective - 1), effective - 1)
     # Kernels of one process drift together.
     deviation = sum(share * math.sqrt(change.drift.value) for share, change in shares)
     drift = estimates.Variance(deviation**2, min(change.drift.freedom for _, change in parts))

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from wavebench.bench.verdicts import Change
 
-MOST = 6  # times the least. Past that, rows have changed or the machine has, and must be shown.
+MOST = 0.015  # added to the least. Past that, rows or the machine have changed: that must show.
 FEWEST_ROWS = 8
 _MEDIAN_DEVIATION = 0.6745  # of a standard normal value from zero
 
 
-def widening(peers: Sequence[Change], rows: Sequence[Change]) -> float:
-    """By how much to multiply the drift that these changes allow for.
+def widening(peers: Sequence[Change], rows: Sequence[Change], least: float) -> float:
+    """By how much to multiply `least`, the drift that these changes allow for.
 
     Peers did not change, so any move of theirs is drift. Other rows count only as far as they
     moved both ways, so that a change which slows many of them cannot hide itself.
@@ -24,7 +24,7 @@ def widening(peers: Sequence[Change], rows: Sequence[Change]) -> float:
     if len(known := [change for change in rows if change.variance.freedom]) >= FEWEST_ROWS:
         low, *_, high = statistics.quantiles(_scores(known), n=6, method="inclusive")
         factors.append(_beyond_noise(max(0.0, min(-low, high)), known))
-    return min(max(factors), MOST)
+    return min(max(factors), 1 + MOST / least)
 
 
 def _scores(changes: Sequence[Change]) -> list[float]:

@@ -26,7 +26,7 @@ def print_comparison(console: Console, comparison: Comparison, everything: bool 
 
     def show(line: Row, indent: str, style: str) -> None:
         say(indent + _name(line), wording.figures(line), wording.verdict_of(line), style)
-        if line["reason"]:
+        if line["reason"] and (everything or not indent):
             print_line(console, f"      {indent}{wording.short(line['reason'])}", "dim")
 
     if rows:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from wavebench.bench.results import Row
-from wavebench.bench.verdicts import FASTER, SAME, SLOWER
+from wavebench.bench.verdicts import FASTER, SAME, SLOWER, UNDECIDED
 from wavebench.tools.compare.comparison import NEW, NOT_RUN, UNTIMED, VANISHED, Comparison
 from wavebench.tools.terminal import duration, printable
 
@@ -43,7 +43,7 @@ def shown_dispatches(row: Row, everything: bool) -> list[Row]:
     if len(kernels) == 1 and row["variant"] and kernels[0]["verdict"] == row["verdict"]:
         return []
     few = everything or len(kernels) <= FEW
-    return [kernel for kernel in kernels if few or kernel["verdict"] != SAME]
+    return [kernel for kernel in kernels if few or kernel["verdict"] not in (SAME, UNDECIDED)]
 
 
 def places(rows: Sequence[Row]) -> list[str]:
