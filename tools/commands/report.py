@@ -1,0 +1,48 @@
+"""`wavebench report`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from wavebench.codegen.errors import InputError
+from wavebench.tools import arguments as shared
+
+SUMMARY = "write results as one self-contained HTML page"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("results", metavar="RESULTS", type=Path, nargs="*", help="from `run` or `trace`, --json")
+    add("-o", "--output", metavar="F.html", required=True, help="- is standard output")
+    add("--baseline", metavar="FILE", type=Path, help="earlier results, for before and after")
+    threshold = "the least change from the baseline that matters (default 2)"
+    add("--threshold", metavar="PCT", type=shared.positive_float, help=threshold)
+    add("--artifact", metavar="DIR", type=Path, help="an artifact, for its arch × wave matrix")
+    add("--title", metavar="TEXT", help="the page's heading")
+
+
+def main(arguments: argparse.Namespace) -> int:
+    from wavebench.bench.results_reader import read_results
+    from wavebench.tools.report import before_after, matrix, page, runs
+    from wavebench.tools.terminal import printable
+
+    baseline, folder, output = arguments.baseline, arguments.artifact, arguments.output
+    if not arguments.results and (baseline or not folder):
+        raise InputError("report needs a results file, or --artifact alone")
+    if arguments.threshold and not baseline:
+        raise InputError("--threshold needs --baseline")
+    shared.check_outputs([output], filter(None, [*arguments.results, baseline]))
+    if folder and output != shared.STDOUT and folder.resolve() in Path(output).resolve().parents:
+        raise InputError(f"cannot write {output}: a new file in {folder} would damage the artifact")
+    files = {path: read_results(path) for path in runs.distinct(arguments.results)}
+    found = runs.split(files)
+    change = None
+    if baseline:
+        base = read_results(baseline)
+        change = before_after.build(baseline.name, base, [*files.values()], arguments.threshold)
+    built = matrix.build(folder, found) if folder else None
+    shared.write_output(output, page.render(arguments.title, found, change, built))
+    if output != shared.STDOUT:
+        rows = sum(len(run.rows) for run in found)
+        print(printable(f"{output}: {rows} row{'s' * (rows != 1)}"), file=sys.stderr)
+    return 0

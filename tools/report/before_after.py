@@ -1,0 +1,86 @@
+"""The comparison with a baseline, laid out for the page."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from wavebench.bench.results import Results, Row
+from wavebench.bench.verdicts import THRESHOLD
+from wavebench.tools.compare.comparison import VERDICTS, Comparison, compare
+from wavebench.tools.compare.matching import is_trace
+from wavebench.tools.report import cells, labels
+from wavebench.tools.report.cells import Cell, Table, figure, last_text, text, time
+from wavebench.tools.report.tables import variant_name
+
+_FIGURES = ["verdict", "before", "after", "change", "95% interval", "why"]
+
+
+@dataclass
+class BeforeAfter:
+    baseline: str
+    comparison: Comparison
+    rows: Table
+    dispatches: Table
+    marks: list[dict[str, Any]]  # for the chart, gravest first
+
+
+def build(name: str, base: Results, new: Sequence[Results], percent: float | None) -> BeforeAfter:
+    comparison = compare(base, _joined(new), percent / 100 if percent else THRESHOLD)
+    lines = sorted(comparison["rows"], key=_gravity)
+    varying = [
+        key
+        for key in ("op", "device", "backend", "cache", "chain")
+        if len({line[key] for line in lines}) > 1
+    ]
+    label = labels.CaseLabels(line["case"] for line in lines)
+    rows = Table("changes", ["run", "case", "variant", *_FIGURES])
+    parts = Table("dispatch-changes", ["run", "case", "variant", "kernel", *_FIGURES])
+    marks = []
+    for number, line in enumerate(lines):
+        run = " · ".join(str(line[key]) for key in varying if line[key] is not None)
+        run = line["label"] if is_trace(line) else run
+        identity = [text(run, "long run"), text(labels.case_text(line["case"]))]
+        identity.append(text(variant_name(line)))
+        rows.add([*identity, *_figures(line)], f"c{number}")
+        words = [run, label(line["case"]), variant_name(line)]
+        marks.append(_mark(f"c{number}", " ".join(filter(None, words)), line))
+        for place, kernel in enumerate(sorted(line["kernels"], key=_gravity)):
+            key = f"c{number}.{place}"
+            parts.add([*identity, text(kernel["name"], "long code"), *_figures(kernel)], key)
+            if is_trace(line):
+                marks.append(_mark(key, labels.short_name(kernel), kernel))
+    marks = sorted((mark for mark in marks if mark["ratio"]), key=_gravity)
+    return BeforeAfter(name, comparison, rows, parts, marks)
+
+
+def _joined(files: Sequence[Results]) -> Results:
+    if len(files) == 1:
+        return files[0]
+    rows = [{"runtime": results["runtime"]} | row for results in files for row in results["rows"]]
+    interrupted = any(results.get("interrupted") for results in files)
+    return files[0] | {"rows": rows, "settings": {}, "interrupted": interrupted}
+
+
+def _gravity(line: Row) -> tuple[int, float]:
+    """Decided changes come before undecided ones, and larger before smaller."""
+    order = sorted(VERDICTS, key=lambda name: name not in ("wrong", "vanished", "slower", "faster"))
+    return order.index(line["verdict"]), -abs(math.log(line["ratio"] or 1))
+
+
+def _figures(line: Row) -> list[Cell]:
+    verdict, ratio, low, high = (line[key] for key in ("verdict", "ratio", "low", "high"))
+    interval = Cell(f"{low - 1:+.1%} to {high - 1:+.1%}", high - low, "figure") if low else Cell()
+    return [
+        cells.badge(verdict, _gravity(line)[0]),
+        time(line["base_us"]),
+        time(line["new_us"]),
+        figure(ratio and ratio - 1, "{:+.1%}", cells.tone_of(verdict)),
+        interval,
+        last_text(line["reason"]),
+    ]
+
+
+def _mark(key: str, label: str, line: Row) -> dict[str, Any]:
+    figures = ("verdict", "base_us", "new_us", "ratio", "low", "high")
+    return {"key": key, "label": label} | {name: line[name] for name in figures}

@@ -1,0 +1,96 @@
+"""What the page's charts draw, as JSON."""
+
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+from wavebench.bench.results import Row
+from wavebench.tools.report import labels, tables
+from wavebench.tools.report.runs import Run, is_timed
+
+MOST_SAMPLES = 160
+MOST_SEGMENTS = 12
+
+
+def of_runs(runs: Sequence[Run]) -> list[dict[str, Any]]:
+    found = [_run(run) for run in runs]
+    for key, run, row in tables.keyed_rows(runs):
+        number, case, _ = map(int, key.split("."))
+        if run.is_trace:
+            kernels = enumerate(row["kernels"])
+            found[number]["kernels"] = [_kernel(f"{key}.{n}", kernel) for n, kernel in kernels]
+        elif is_timed(row):
+            found[number]["rows"].append(_row(key, case, row))
+    return found
+
+
+def thinned(rounds: Sequence[Sequence[float]] | None) -> list[float]:
+    """Evenly spaced quantiles, with both ends: the shape survives and the page stays small."""
+    samples = sorted(sample for group in rounds or [] for sample in group)
+    if len(samples) <= MOST_SAMPLES:
+        return samples
+    step = (len(samples) - 1) / (MOST_SAMPLES - 1)
+    return [samples[round(place * step)] for place in range(MOST_SAMPLES)]
+
+
+def _run(run: Run) -> dict[str, Any]:
+    ceilings = run.runtime.get("ceilings") or {}
+    peaks = {
+        name.removesuffix("_flops_per_s"): value
+        for name, value in ceilings.items()
+        if name.endswith("_flops_per_s") and value
+    }
+    cases = [rows[0]["case"] for rows in run.cases]
+    label = labels.CaseLabels(cases)
+    context = [tables.device(run), tables.mode(run), label.implied]
+    return {
+        "trace": run.is_trace,
+        "context": " · ".join(filter(None, context)),
+        "cases": [label(case) for case in cases],
+        "full_cases": [labels.case_text(case) for case in cases],
+        "variants": run.variants,
+        "bandwidth": ceilings.get("bytes_per_s"),
+        "peaks": peaks,
+        "rows": [],
+        "kernels": [],
+    }
+
+
+def _row(key: str, case: int, row: Row) -> dict[str, Any]:
+    segments = [
+        {"label": labels.short_name(kernel), "name": kernel["name"], "us": _per_call(kernel)}
+        for kernel in row["kernels"]
+    ]
+    if len(segments) > MOST_SEGMENTS:
+        longest = sorted(range(len(segments)), key=lambda place: -segments[place]["us"])
+        kept, rest = sorted(longest[: MOST_SEGMENTS - 1]), longest[MOST_SEGMENTS - 1 :]
+        name = f"{len(rest)} shorter dispatches"
+        others = {"label": name, "name": name, "us": sum(segments[n]["us"] for n in rest)}
+        segments = [*(segments[place] for place in kept), others]
+    return {
+        "key": key,
+        "case": case,
+        "peer": row["role"] == "peer",
+        "us": row["median_us"],
+        **{name: row.get(name) for name in ("variant", "speedup", "best_peer", "bytes", "flops")},
+        "samples": thinned(row.get("samples_us")),
+        "segments": segments,
+    }
+
+
+def _per_call(kernel: dict[str, Any]) -> float:
+    samples = [sample for group in kernel.get("samples_us") or [] for sample in group]
+    return float(statistics.median(samples) if samples else kernel.get("median_us") or 0)
+
+
+def _kernel(key: str, kernel: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "key": key,
+        "label": labels.short_name(kernel),
+        "name": kernel["name"],
+        "count": kernel.get("count"),
+        "total": kernel.get("total_us") or 0,
+        "us": kernel.get("median_us") or kernel.get("mean_us"),
+        "range": [kernel.get("min_us"), kernel.get("max_us")],
+        "samples": thinned(kernel.get("samples_us")),
+    }

@@ -1,0 +1,96 @@
+"""An artifact's arch × wave matrix: what it holds for each, and what of that has run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from wavebench.codegen.artifact import Artifact
+from wavebench.codegen.validation import ArchReport, validate_archs
+from wavebench.tools.report.cells import Table, figure, text
+from wavebench.tools.report.runs import Run
+
+
+@dataclass
+class Square:
+    state: str
+    tone: str
+    details: list[str]
+
+
+@dataclass
+class Matrix:
+    operator: str
+    sha256: str
+    kernels: Table
+    waves: list[int] = field(default_factory=list)
+    archs: dict[str, dict[int, Square]] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def build(folder: Path, runs: Sequence[Run]) -> Matrix:
+    """Nothing is interpreted or run here: only the given results count as runs."""
+    artifact = Artifact(folder)
+    matrix = Matrix(artifact.manifest["operator"], artifact.sha256, _kernels(artifact))
+    matrix.problems = artifact.changes()
+    if matrix.problems:
+        return matrix
+    own = [run for run in runs if run.results["build"].get("artifact_sha256") == artifact.sha256]
+    others = [run.file for run in runs if run.subject == matrix.operator and run not in own]
+    if others:
+        matrix.notes.append(f"Not run from this artifact: {', '.join(dict.fromkeys(others))}.")
+    reports = validate_archs(artifact)
+    waves = {*artifact.manifest["waves"], *(run.runtime.get("wave_probed") for run in own)}
+    matrix.waves = sorted(wave for wave in waves if wave)
+    for report in reports:
+        matrix.problems += [f"{report.arch}: {problem}" for problem in report.problems]
+        # One SPIR-V module serves every subgroup size.
+        held = [report.wave] if report.wave else matrix.waves
+        matrix.archs[report.arch] = {wave: _square(report, wave, own) for wave in held}
+    return matrix
+
+
+def _square(report: ArchReport, wave: int, runs: Sequence[Run]) -> Square:
+    here = [
+        run
+        for run in runs
+        if (run.runtime.get("arch"), run.runtime.get("wave_probed")) == (report.arch, wave)
+    ]
+    rows = [row for run in here for row in run.rows if row["role"] != "peer"]
+    right = sum(row["status"] == "ok" for row in rows)
+    failed = sum(row["status"] in ("wrong", "error") for row in rows)
+    details = [f"{report.kernels} kernels, {len(report.table)} table entries"]
+    details += [f"{len(report.spills)} spilling"] * bool(report.spills)
+    if right or failed:
+        devices = ", ".join(dict.fromkeys(str(run.runtime.get("device")) for run in here))
+        details.append(f"{right} rows right{f', {failed} failed' * bool(failed)} on {devices}")
+    if report.problems or failed:
+        return Square("invalid" if report.problems else "ran, and failed", "bad", details)
+    if not right:
+        return Square("compiled, not run", "", details)
+    if all(run.runtime.get("software") for run in here):
+        return Square("ran in software", "warn", details)
+    return Square("ran on hardware", "good", details)
+
+
+def _kernels(artifact: Artifact) -> Table:
+    columns = "arch, wave, kernel, source, threads, registers, shared bytes, spilled bytes"
+    table = Table("binaries", columns.split(", "))
+    for record in artifact.records.values():
+        wave, registers, spilled, static = (
+            value if isinstance(value := record.get(key), int) else None
+            for key in ("wave", "registers", "spill_bytes", "static_shared")
+        )
+        shader = record["arch"] == "spirv"
+        line = [
+            text(record["arch"]),
+            figure(wave),
+            text(record["entry"], "code"),
+            text(record.get("source"), "long code"),
+            figure(None if shader else record["threads"]),
+            figure(registers),
+            figure(None if shader else record["shared"] + (static or 0)),
+            figure(spilled, style="bad" if spilled else ""),
+        ]
+        table.add(line)
+    return table

@@ -1,0 +1,86 @@
+"""Puts the tables, the charts' data, the scripts and plotly.js into one file."""
+
+import base64
+import gzip
+import hashlib
+from collections.abc import Sequence
+from functools import cache
+from importlib import resources
+from pathlib import Path
+
+import wavebench
+from wavebench.bench.results import plain
+from wavebench.codegen.errors import InputError
+from wavebench.codegen.templates import environment
+from wavebench.tools.report import cells, chart_data, tables
+from wavebench.tools.report.before_after import BeforeAfter
+from wavebench.tools.report.matrix import Matrix
+from wavebench.tools.report.runs import Run
+
+_ASSETS = Path(__file__).parent / "assets"
+_SCRIPTS = ("tables", "drawing", "run_charts", "case_charts", "change_chart", "main")
+
+
+def render(
+    title: str | None, runs: Sequence[Run], change: BeforeAfter | None, matrix: Matrix | None
+) -> str:
+    jinja = environment(_ASSETS)
+    jinja.autoescape = True
+    script = "\n".join((_ASSETS / f"{name}.js.jinja").read_text("utf-8") for name in _SCRIPTS)
+    packed, library_hash = _plotly() if runs else ("", "")
+    data = {
+        "runs": chart_data.of_runs(runs),
+        "change": change and {"marks": change.marks, "threshold": change.comparison["threshold"]},
+    }
+    html = jinja.get_template("page.html.jinja").render(
+        title=title or _title(runs, matrix),
+        version=wavebench.__version__,
+        runs=runs,
+        notes=_notes(runs),
+        summary=tables.summary(runs),
+        failures=tables.failures(runs),
+        rows=tables.rows(runs),
+        dispatches=tables.dispatches(runs),
+        provenance=tables.provenance(runs),
+        change=change,
+        matrix=matrix,
+        tone_of=cells.tone_of,
+        data=plain(data),
+        script=script,
+        plotly=packed,
+        allowed_scripts=f"{_hash(script.encode())} {library_hash}",
+    )
+    return html.encode(errors="backslashreplace").decode()  # JSON can hold half a surrogate pair.
+
+
+def _title(runs: Sequence[Run], matrix: Matrix | None) -> str:
+    subjects = list(dict.fromkeys(run.subject for run in runs))
+    devices = list(dict.fromkeys(filter(None, map(tables.device, runs))))
+    if not subjects:
+        return f"{matrix.operator} artifact" if matrix else "No rows"
+    what = ", ".join(subjects) if len(subjects) <= 4 else f"{len(runs)} runs"
+    where = " and ".join(devices) if len(devices) <= 2 else f"{len(devices)} devices"
+    return f"{what} on {where}" if where else what
+
+
+def _notes(runs: Sequence[Run]) -> list[str]:
+    notes = []
+    for file, results in {run.file: run.results for run in runs}.items():
+        own = [*(results.get("notes") or [])]
+        own += ["the run was interrupted"] * bool(results.get("interrupted"))
+        notes += [f"{file}: {note}" for note in own]
+    return notes
+
+
+@cache
+def _plotly() -> tuple[str, str]:
+    """The library, packed to two fifths of its size, and the hash that lets the page run it."""
+    try:
+        source = (resources.files("plotly") / "package_data/plotly.min.js").read_bytes()
+    except ModuleNotFoundError as error:
+        raise InputError("report draws with plotly: pip install plotly") from error
+    return base64.b64encode(gzip.compress(source, 6, mtime=0)).decode(), _hash(source)
+
+
+def _hash(script: bytes) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script).digest()).decode()}'"

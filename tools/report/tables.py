@@ -1,0 +1,173 @@
+"""The tables of runs, rows and dispatches."""
+
+import statistics
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from wavebench.bench.results import Row
+from wavebench.tools.report import cells, labels
+from wavebench.tools.report.cells import Cell, Table, figure, last_text, speedup, text, time
+from wavebench.tools.report.runs import Run, is_timed
+
+_STATES = ("wrong", "error", "ok", "untimed", "skipped")
+_DISPATCHES_NAMED = 6
+
+
+def summary(runs: Sequence[Run]) -> Table:
+    columns = "run, device, mode, cases, rows, variant, over best peer, busy time, lowest, highest"
+    table = Table("summary", columns.split(", "))
+    for number, run in enumerate(runs):
+        leading = run.leading_rows
+        ratios = [row["speedup"] for row in leading]
+        busy = [row["busy_speedup"] for row in leading if row["busy_speedup"]]
+        name = leading[0]["variant"] if leading else None
+        if leading and len(leading) < len(run.cases):
+            name = f"{name} ({len(leading)} of {len(run.cases)})"
+        counts = Counter(map(_state, run.rows))
+        tally = ", ".join(f"{counts[state]} {state}" for state in _STATES if counts[state])
+        if run.is_trace and not run.failures:
+            tally = f"{len(run.rows[0]['kernels'])} kernels"
+        line = [
+            text(run.name, "link"),
+            text(device(run)),
+            text(mode(run)),
+            figure(None if run.is_trace else len(run.cases)),
+            text(tally, "bad" if run.failures else ""),
+            text(name),
+            *(speedup(statistics.geometric_mean(r) if r else None) for r in (ratios, busy)),
+            *(speedup(pick(ratios, default=None)) for pick in (min, max)),
+        ]
+        table.add(line, str(number))
+    return table
+
+
+def device(run: Run) -> str:
+    runtime = run.runtime
+    return (runtime.get("device") or "") + " (software)" * bool(runtime.get("software"))
+
+
+def mode(run: Run) -> str:
+    row = run.rows[0]
+    words = [row.get("backend"), row.get("cache"), row.get("chain") and f"chain {row['chain']}"]
+    return "trace" if run.is_trace else ", ".join(filter(None, words))
+
+
+def failures(runs: Sequence[Run]) -> Table:
+    table = Table("failures", ["run", "case", "variant", "status", "reason"])
+    for run in runs:
+        for row in run.failures:
+            table.add([*_identity(runs, run, row), _badge(row), last_text(row.get("reason"))])
+    return table
+
+
+def rows(runs: Sequence[Run]) -> Table:
+    columns = "run, case, variant, status, time, spread, busy, vs peer, GB/s, TFLOP/s, of floor"
+    table = Table("rows", [*columns.split(", "), "details"])
+    for key, run, row in keyed_rows(runs):
+        if run.is_trace:
+            continue
+        us = row["median_us"] if is_timed(row) else None
+        per_us = [
+            row[k] / us if us and row.get(k) else None for k in ("bytes", "flops", "floor_us")
+        ]
+        line = [
+            *_identity(runs, run, row),
+            _badge(row),
+            time(us),
+            figure(row.get("spread"), "±{:.1%}"),
+            time(row.get("busy_us")),
+            figure(row["speedup"], "{:.2f}×") if row["role"] == "peer" else speedup(row["speedup"]),
+            _rate(per_us[0], 1e3),
+            _rate(per_us[1], 1e6),
+            figure(per_us[2], "{:.0%}"),
+            last_text(_details(row)),
+        ]
+        table.add(line, key)
+    return table
+
+
+def dispatches(runs: Sequence[Run]) -> Table:
+    columns = "run, case, variant, dispatch, share, calls, total, median, min, max, kernel"
+    table = Table("dispatches", columns.split(", "))
+    for key, run, row in keyed_rows(runs):
+        whole = sum(kernel.get("total_us") or 0 for kernel in row["kernels"])
+        for number, kernel in enumerate(row["kernels"]):
+            total = kernel.get("total_us")
+            line = [
+                *_identity(runs, run, row),
+                text(kernel.get("dispatch")),
+                figure(total / whole if whole and total is not None else None, "{:.1%}"),
+                figure(kernel.get("count")),
+                time(
+                    total if run.is_trace else None
+                ),  # In a run, it only says how long we sampled.
+                *(time(kernel.get(name)) for name in ("median_us", "min_us", "max_us")),
+                text(kernel["name"], "long last code"),
+            ]
+            table.add(line, f"{key}.{number}")
+    return table
+
+
+def provenance(runs: Sequence[Run]) -> Table:
+    columns = "run, file, arch, wave, timer, commit, artifact, driver, torch, triton, SM clock"
+    table = Table("provenance", columns.split(", "))
+    for run in runs:
+        runtime, build = run.runtime, run.results["build"]
+        commit = str(build.get("commit") or "")[:10]
+        line = [
+            text(run.name),
+            text(run.file),
+            *(text(runtime.get(key)) for key in ("arch", "wave_probed", "timer")),
+            text(commit + " (edited)" * bool(build.get("uncommitted_changes"))),
+            text((build.get("artifact_sha256") or "")[:12]),
+            *(text(runtime.get(key)) for key in ("driver", "torch", "triton")),
+            text(runtime.get("sm_clock_mhz") and f"{runtime['sm_clock_mhz']} MHz"),
+        ]
+        table.add(line)
+    return table
+
+
+def keyed_rows(runs: Sequence[Run]) -> Iterator[tuple[str, Run, Row]]:
+    """The key, `run.case.row`, joins a line of a table to its marks in the charts."""
+    for number, run in enumerate(runs):
+        for case, own in enumerate(run.cases):
+            yield from ((f"{number}.{case}.{place}", run, row) for place, row in enumerate(own))
+
+
+def variant_name(row: Row) -> str:
+    return str(row["variant"] or "") + " (peer)" * (row["role"] == "peer")
+
+
+def _identity(runs: Sequence[Run], run: Run, row: Row) -> list[Cell]:
+    name = text(run.name if len(runs) > 1 else None, "long run")
+    variant = text(variant_name(row), "strong" if row["variant"] == "auto" else "")
+    return [name, text(labels.case_text(row["case"]), "link"), variant]
+
+
+def _state(row: Row) -> str:
+    return "untimed" if row["status"] == "ok" and not is_timed(row) else str(row["status"])
+
+
+def _badge(row: Row) -> Cell:
+    return cells.badge(_state(row), _STATES.index(_state(row)))
+
+
+def _rate(per_us: float | None, unit: float) -> Cell:
+    value = per_us and per_us / unit
+    return figure(value, "{:,.0f}" if (value or 0) >= 100 else "{:.3g}")
+
+
+def _details(row: Row) -> str:
+    names = list(dict.fromkeys(map(labels.short_name, row["kernels"])))
+    more = f" and {len(names) - _DISPATCHES_NAMED} more" * (len(names) > _DISPATCHES_NAMED)
+    parts: list[Any] = [
+        row.get("reason"),
+        row.get("picked") and f"picked {row['picked']}",
+        row.get("executed") == "interpreted" and "checked in the interpreter",
+        *(row.get("flags") or []),
+        row.get("throttled_rounds") and f"{row['throttled_rounds']} throttled rounds",
+        *(f"{name} {value}" for name, value in (row.get("facts") or {}).items()),
+        ", ".join(names[:_DISPATCHES_NAMED]) + more,
+    ]
+    return "; ".join(str(part) for part in parts if part)
