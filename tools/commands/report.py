@@ -22,8 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from wavebench.bench.results_reader import read_results
-    from wavebench.tools.report import before_after, matrix, page, runs
+    from wavebench.tools.report import before_after, matrix, page, reading, runs
     from wavebench.tools.terminal import printable
 
     baseline, folder, output = arguments.baseline, arguments.artifact, arguments.output
@@ -34,11 +33,11 @@ def main(arguments: argparse.Namespace) -> int:
     shared.check_outputs([output], filter(None, [*arguments.results, baseline]))
     if folder and output != shared.STDOUT and folder.resolve() in Path(output).resolve().parents:
         raise InputError(f"cannot write {output}: a new file in {folder} would damage the artifact")
-    files = {path: read_results(path) for path in runs.distinct(arguments.results)}
+    files = {path: reading.read(path) for path in runs.distinct(arguments.results)}
     found = runs.split(files)
     change = None
     if baseline:
-        base = read_results(baseline)
+        base = reading.read(baseline)
         change = before_after.build(baseline.name, base, [*files.values()], arguments.threshold)
     built = matrix.build(folder, found) if folder else None
     shared.write_output(output, page.render(arguments.title, found, change, built))

@@ -31,14 +31,14 @@ def build(name: str, base: Results, new: Sequence[Results], percent: float | Non
     varying = [
         key
         for key in ("op", "device", "backend", "cache", "chain")
-        if len({line[key] for line in lines}) > 1
+        if len({line[key] for line in lines if not is_trace(line)}) > 1
     ]
     label = labels.CaseLabels(line["case"] for line in lines)
     rows = Table("changes", ["run", "case", "variant", *_FIGURES])
     parts = Table("dispatch-changes", ["run", "case", "variant", "kernel", *_FIGURES])
     marks = []
     for number, line in enumerate(lines):
-        run = " · ".join(str(line[key]) for key in varying if line[key] is not None)
+        run = " · ".join("chain " * (k == "chain") + str(line[k]) for k in varying if line[k])
         run = line["label"] if is_trace(line) else run
         identity = [text(run, "long run"), text(labels.case_text(line["case"]))]
         identity.append(text(variant_name(line)))
@@ -49,7 +49,7 @@ def build(name: str, base: Results, new: Sequence[Results], percent: float | Non
             key = f"c{number}.{place}"
             parts.add([*identity, text(kernel["name"], "long code"), *_figures(kernel)], key)
             if is_trace(line):
-                marks.append(_mark(key, labels.short_name(kernel), kernel))
+                marks.append(_mark(key, labels.trace_name(kernel), kernel))
     marks = sorted((mark for mark in marks if mark["ratio"]), key=_gravity)
     return BeforeAfter(name, comparison, rows, parts, marks)
 

@@ -86,7 +86,7 @@ def _per_call(kernel: dict[str, Any]) -> float:
 def _kernel(key: str, kernel: dict[str, Any]) -> dict[str, Any]:
     return {
         "key": key,
-        "label": labels.short_name(kernel),
+        "label": labels.trace_name(kernel),
         "name": kernel["name"],
         "count": kernel.get("count"),
         "total": kernel.get("total_us") or 0,

@@ -7,6 +7,7 @@ from typing import Any
 
 Case = Mapping[str, Any] | None
 
+_SPLITS = ("device", "stream", "annotation", "input_dims")
 _USUAL = 0.75
 _FEWEST_FOR_EXCEPTIONS = 8
 
@@ -49,6 +50,28 @@ class CaseLabels:
 
 def _texts(case: Case) -> dict[str, str]:
     return {key: str(value) for key, value in (case or {}).items()}
+
+
+def origin(kernel: Mapping[str, Any]) -> str:
+    """Its place in the plan; in a trace, what launched it and what it was split by."""
+    ops = list(dict.fromkeys(op["name"] for op in kernel.get("ops") or [] if op["name"]))
+    words = [
+        kernel.get("dispatch"),
+        kernel.get("op") or ", ".join(ops[:2] + ["…"] * (len(ops) > 2)),
+    ]
+    words += [f"{key} {kernel[key]}" for key in _SPLITS if kernel.get(key) is not None]
+    return " ".join(str(word) for word in words if word)
+
+
+def trace_name(kernel: Mapping[str, Any]) -> str:
+    """With what tells one instantiation from the next."""
+    arguments = re.sub(r"(\w+|\(anonymous namespace\))::", "", _arguments(kernel))
+    where = origin(kernel)
+    return short_name(kernel) + (f" · {where}" if where else arguments and f"<{arguments}>")
+
+
+def _arguments(kernel: Mapping[str, Any]) -> str:
+    return str(kernel.get("template_arguments") or "")[:200]
 
 
 def short_name(kernel: Mapping[str, Any]) -> str:

@@ -41,6 +41,7 @@ def render(
         failures=tables.failures(runs),
         rows=tables.rows(runs),
         dispatches=tables.dispatches(runs),
+        copies=tables.copies(runs),
         provenance=tables.provenance(runs),
         change=change,
         matrix=matrix,
@@ -69,6 +70,8 @@ def _notes(runs: Sequence[Run]) -> list[str]:
         own = [*(results.get("notes") or [])]
         own += ["the run was interrupted"] * bool(results.get("interrupted"))
         notes += [f"{file}: {note}" for note in own]
+    for run in runs:
+        notes += [f"{run.name}: {text}" for row in run.rows for text in row.get("warnings") or []]
     return notes
 
 

@@ -12,6 +12,7 @@ from wavebench.tools.report.runs import Run, is_timed
 
 _STATES = ("wrong", "error", "ok", "untimed", "skipped")
 _DISPATCHES_NAMED = 6
+_DISPATCH_COLUMNS = "run, case, variant, dispatch, share, calls, total, median, min, max, kernel"
 
 
 def summary(runs: Sequence[Run]) -> Table:
@@ -88,25 +89,34 @@ def rows(runs: Sequence[Run]) -> Table:
 
 
 def dispatches(runs: Sequence[Run]) -> Table:
-    columns = "run, case, variant, dispatch, share, calls, total, median, min, max, kernel"
-    table = Table("dispatches", columns.split(", "))
+    table = Table("dispatches", _DISPATCH_COLUMNS.split(", "))
     for key, run, row in keyed_rows(runs):
-        whole = sum(kernel.get("total_us") or 0 for kernel in row["kernels"])
-        for number, kernel in enumerate(row["kernels"]):
-            total = kernel.get("total_us")
-            line = [
-                *_identity(runs, run, row),
-                text(kernel.get("dispatch")),
-                figure(total / whole if whole and total is not None else None, "{:.1%}"),
-                figure(kernel.get("count")),
-                time(
-                    total if run.is_trace else None
-                ),  # In a run, it only says how long we sampled.
-                *(time(kernel.get(name)) for name in ("median_us", "min_us", "max_us")),
-                text(kernel["name"], "long last code"),
-            ]
-            table.add(line, f"{key}.{number}")
+        for number, line in enumerate(_dispatch_lines(run, row["kernels"])):
+            table.add([*_identity(runs, run, row), *line], f"{key}.{number}")
     return table
+
+
+def copies(runs: Sequence[Run]) -> Table:
+    """A trace lists its copies and fills apart from its kernels."""
+    table = Table("copies", _DISPATCH_COLUMNS.replace("kernel", "name").split(", "))
+    for _, run, row in keyed_rows(runs):
+        for line in _dispatch_lines(run, row.get("copies") or []):
+            table.add([*_identity(runs, run, row), *line])
+    return table
+
+
+def _dispatch_lines(run: Run, kernels: Sequence[Row]) -> Iterator[list[Cell]]:
+    whole = sum(kernel.get("total_us") or 0 for kernel in kernels)
+    for kernel in kernels:
+        total = kernel.get("total_us")
+        yield [
+            text(labels.origin(kernel), "long run"),
+            figure(total / whole if whole and total is not None else None, "{:.1%}"),
+            figure(kernel.get("count")),
+            time(total if run.is_trace else None),  # In a run, it only says how long was sampled.
+            *(time(kernel.get(name)) for name in ("median_us", "min_us", "max_us")),
+            text(kernel["name"], "long last code"),
+        ]
 
 
 def provenance(runs: Sequence[Run]) -> Table:
