@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from wavebench.bench.results import FAILED
 from wavebench.codegen.artifact import Artifact
 from wavebench.codegen.validation import ArchReport, validate_archs
 from wavebench.tools.report.cells import Table, figure, text
@@ -57,13 +58,15 @@ def _square(report: ArchReport, wave: int, runs: Sequence[Run]) -> Square:
         if (run.runtime.get("arch"), run.runtime.get("wave_probed")) == (report.arch, wave)
     ]
     rows = [row for run in here for row in run.rows if row["role"] != "peer"]
+    rows = [row for row in rows if row.get("executed") != "interpreted"]
     right = sum(row["status"] == "ok" for row in rows)
-    failed = sum(row["status"] in ("wrong", "error") for row in rows)
-    details = [f"{report.kernels} kernels, {len(report.table)} table entries"]
+    failed = sum(row["status"] in FAILED for row in rows)
+    entries = "1 table entry" if len(report.table) == 1 else f"{len(report.table)} table entries"
+    details = [f"{report.kernels} kernel{'s' * (report.kernels != 1)}, {entries}"]
     details += [f"{len(report.spills)} spilling"] * bool(report.spills)
     if right or failed:
         devices = ", ".join(dict.fromkeys(str(run.runtime.get("device")) for run in here))
-        details.append(f"{right} rows right{f', {failed} failed' * bool(failed)} on {devices}")
+        details.append(f"{right} of {right + failed} rows right on {devices}")
     if report.problems or failed:
         return Square("invalid" if report.problems else "ran, and failed", "bad", details)
     if not right:
