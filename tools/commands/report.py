@@ -12,9 +12,9 @@ SUMMARY = "write results as one self-contained HTML page"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("results", metavar="RESULTS", type=Path, nargs="*", help="from `run` or `trace`, --json")
+    add("results", metavar="RESULTS", type=Path, nargs="*", help="results files, or traces")
     add("-o", "--output", metavar="F.html", required=True, help="- is standard output")
-    add("--baseline", metavar="FILE", type=Path, help="earlier results, for before and after")
+    add("--baseline", metavar="FILE", type=Path, help="earlier results or a trace, to compare with")
     threshold = "the least change from the baseline that matters (default 2)"
     add("--threshold", metavar="PCT", type=shared.positive_float, help=threshold)
     add("--artifact", metavar="DIR", type=Path, help="an artifact, for its arch × wave matrix")
@@ -22,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    from wavebench.tools.report import before_after, matrix, page, reading, runs
+    from wavebench.tools.compare.loading import files_of, load
+    from wavebench.tools.report import before_after, matrix, page, runs
     from wavebench.tools.terminal import printable
 
     baseline, folder, output = arguments.baseline, arguments.artifact, arguments.output
@@ -30,18 +31,21 @@ def main(arguments: argparse.Namespace) -> int:
         raise InputError("report needs a results file, or --artifact alone")
     if arguments.threshold and not baseline:
         raise InputError("--threshold needs --baseline")
-    shared.check_outputs([output], filter(None, [*arguments.results, baseline]))
+    if given := next(filter(Path.is_dir, arguments.results), None):
+        raise InputError(f"{given} is a folder; name its files, as in {given}/*.json")
+    shared.check_outputs([output], [*arguments.results, *(files_of(baseline) if baseline else [])])
     if folder and output != shared.STDOUT and folder.resolve() in Path(output).resolve().parents:
         raise InputError(f"cannot write {output}: a new file in {folder} would damage the artifact")
-    files = {path: reading.read(path) for path in runs.distinct(arguments.results)}
+    files = {path: load(path) for path in runs.distinct(arguments.results)}
     found = runs.split(files)
     change = None
     if baseline:
-        base = reading.read(baseline)
-        change = before_after.build(baseline.name, base, [*files.values()], arguments.threshold)
+        base = load(baseline)
+        change = before_after.build(
+            baseline.name, base, [*files.values()], shared.threshold(arguments)
+        )
     built = matrix.build(folder, found) if folder else None
     shared.write_output(output, page.render(arguments.title, found, change, built))
     if output != shared.STDOUT:
-        rows = sum(len(run.rows) for run in found)
-        print(printable(f"{output}: {rows} row{'s' * (rows != 1)}"), file=sys.stderr)
+        print(printable(f"wrote {output}"), file=sys.stderr)
     return 0

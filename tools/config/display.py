@@ -66,5 +66,6 @@ def _shape(conflict: Conflict) -> str:
 
 
 def _describe(entry: Entry) -> str:
-    details = ", ".join(filter(None, [str(entry.kind), entry.time_ms and f"{entry.time_ms:g} ms"]))
+    time = f"{entry.time_ms:g} ms" if entry.time_ms else ""
+    details = ", ".join(filter(None, [str(entry.kind), time]))
     return f"{entry.file}:{entry.line}: {entry.config}" + (f" ({details})" if details else "")

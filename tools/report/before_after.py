@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from wavebench.bench.results import Results, Row
-from wavebench.bench.verdicts import THRESHOLD
 from wavebench.tools.compare.comparison import VERDICTS, Comparison, compare
 from wavebench.tools.compare.matching import is_trace
 from wavebench.tools.report import cells, labels
@@ -25,8 +24,8 @@ class BeforeAfter:
     marks: list[dict[str, Any]]  # for the chart, gravest first
 
 
-def build(name: str, base: Results, new: Sequence[Results], percent: float | None) -> BeforeAfter:
-    comparison = compare(base, _joined(new), percent / 100 if percent else THRESHOLD)
+def build(name: str, base: Results, new: Sequence[Results], threshold: float) -> BeforeAfter:
+    comparison = compare(base, _joined(new), threshold)
     lines = sorted(comparison["rows"], key=_gravity)
     varying = [
         key
@@ -83,4 +82,5 @@ def _figures(line: Row) -> list[Cell]:
 
 def _mark(key: str, label: str, line: Row) -> dict[str, Any]:
     figures = ("verdict", "base_us", "new_us", "ratio", "low", "high")
-    return {"key": key, "label": label} | {name: line[name] for name in figures}
+    named = {"key": key, "label": label, "name": line.get("name")}
+    return named | {name: line[name] for name in figures}

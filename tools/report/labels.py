@@ -52,9 +52,15 @@ def _texts(case: Case) -> dict[str, str]:
     return {key: str(value) for key, value in (case or {}).items()}
 
 
+def listed(value: object, kind: type) -> list[Any]:
+    """For the optional lists that the results reader does not check."""
+    return [item for item in value if isinstance(item, kind)] if isinstance(value, list) else []
+
+
 def origin(kernel: Mapping[str, Any]) -> str:
     """Its place in the plan; in a trace, what launched it and what it was split by."""
-    ops = list(dict.fromkeys(op["name"] for op in kernel.get("ops") or [] if op["name"]))
+    launchers = (op.get("name") for op in listed(kernel.get("ops"), dict))
+    ops = list(dict.fromkeys(str(name) for name in launchers if name))
     words = [
         kernel.get("dispatch"),
         kernel.get("op") or ", ".join(ops[:2] + ["…"] * (len(ops) > 2)),
@@ -65,13 +71,12 @@ def origin(kernel: Mapping[str, Any]) -> str:
 
 def trace_name(kernel: Mapping[str, Any]) -> str:
     """With what tells one instantiation from the next."""
-    arguments = re.sub(r"(\w+|\(anonymous namespace\))::", "", _arguments(kernel))
-    where = origin(kernel)
-    return short_name(kernel) + (f" · {where}" if where else arguments and f"<{arguments}>")
-
-
-def _arguments(kernel: Mapping[str, Any]) -> str:
-    return str(kernel.get("template_arguments") or "")[:200]
+    name = short_name(kernel)
+    if where := origin(kernel):
+        return f"{name} · {where}"
+    _, opening, rest = kernel["name"].partition(f"{name}<")
+    arguments = re.sub(r"(\w+|\(anonymous namespace\))::", "", rest[:200].partition(">(")[0])
+    return f"{name}<{arguments}>" if opening else name
 
 
 def short_name(kernel: Mapping[str, Any]) -> str:

@@ -12,7 +12,7 @@ import wavebench
 from wavebench.bench.results import plain
 from wavebench.codegen.errors import InputError
 from wavebench.codegen.templates import environment
-from wavebench.tools.report import cells, chart_data, tables
+from wavebench.tools.report import cells, chart_data, labels, tables
 from wavebench.tools.report.before_after import BeforeAfter
 from wavebench.tools.report.matrix import Matrix
 from wavebench.tools.report.runs import Run
@@ -51,7 +51,7 @@ def render(
         plotly=packed,
         allowed_scripts=f"{_hash(script.encode())} {library_hash}",
     )
-    return html.encode(errors="backslashreplace").decode()  # JSON can hold half a surrogate pair.
+    return html.encode(errors="backslashreplace").decode()  # A file's name may not be UTF-8.
 
 
 def _title(runs: Sequence[Run], matrix: Matrix | None) -> str:
@@ -71,7 +71,8 @@ def _notes(runs: Sequence[Run]) -> list[str]:
         own += ["the run was interrupted"] * bool(results.get("interrupted"))
         notes += [f"{file}: {note}" for note in own]
     for run in runs:
-        notes += [f"{run.name}: {text}" for row in run.rows for text in row.get("warnings") or []]
+        warnings = (text for row in run.rows for text in labels.listed(row.get("warnings"), str))
+        notes += [f"{run.name}: {text}" for text in warnings]
     return notes
 
 

@@ -84,7 +84,7 @@ def split(files: Mapping[Path, Results]) -> list[Run]:
         for number, row in enumerate(matching.rows_of(results)):
             subject = number if matching.is_trace(row) else row.get("op")
             wave = row["runtime"].get("wave_probed")
-            groups[repr((subject, wave, matching.conditions(row)))].append(_trusted(row))
+            groups[repr((subject, wave, matching.conditions(row)))].append(row)
         file = path.name if names[path.name] == 1 else str(path)
         runs += [Run(file, results, rows) for rows in groups.values()]
     for run in runs:
@@ -92,13 +92,6 @@ def split(files: Mapping[Path, Results]) -> list[Run]:
             _add_speedups(rows)
     _name(runs)
     return runs
-
-
-def _trusted(row: Row) -> Row:
-    """A row that is not right shows no time, whatever its file says."""
-    if row["status"] == "ok":
-        return row
-    return row | {"median_us": None, "busy_us": None, "spread": None, "kernels": []}
 
 
 def _add_speedups(rows: Sequence[Row]) -> None:

@@ -76,7 +76,7 @@ def rows(runs: Sequence[Run]) -> Table:
             *_identity(runs, run, row),
             _badge(row),
             time(us),
-            figure(row.get("spread"), "±{:.1%}"),
+            figure(us and row.get("spread"), "±{:.1%}"),
             time(row.get("busy_us")),
             figure(row["speedup"], "{:.2f}×") if row["role"] == "peer" else speedup(row["speedup"]),
             _rate(per_us[0], 1e3),
@@ -146,7 +146,7 @@ def keyed_rows(runs: Sequence[Run]) -> Iterator[tuple[str, Run, Row]]:
 
 
 def variant_name(row: Row) -> str:
-    return str(row["variant"] or "") + " (peer)" * (row["role"] == "peer")
+    return f"{row['variant'] or ''}{' (peer)' * (row['role'] == 'peer')}"
 
 
 def _identity(runs: Sequence[Run], run: Run, row: Row) -> list[Cell]:

@@ -160,5 +160,5 @@ def test_a_sweep_with_no_peer_and_no_flops(shown):
 def test_a_trace_draws_its_longest_kernels(shown):
     shown.show(TRACE)
     labels = shown.texts("#stack .ytick")
-    assert len(labels) == 25 and set(labels) >= set(HOSTILE)
+    assert len(set(labels)) == 25 and set(labels) >= set(HOSTILE)
     assert shown.page.evaluate("document.documentElement.scrollWidth <= innerWidth")

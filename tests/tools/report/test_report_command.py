@@ -77,18 +77,17 @@ def test_before_and_after_over_several_files(report, tmp_path):
     assert ["slower", "same"] in lenient.columns("changes", "variant", "verdict")
 
 
-def test_a_public_trace_lists_every_kernel_and_its_copies_apart(report, tmp_path):
+def test_a_public_trace_lists_every_kernel_and_its_copies_apart(report):
     name = "traces/kineto_cuda_shapes.json.gz"
     expected = json.loads((shared_data() / "expected.json").read_text())[name]
-    assert cli.main(["trace", str(shared_data() / name), "--json", str(tmp_path / "t.json")]) == 0
-    page = report(tmp_path / "t.json")
+    page = report(shared_data() / name)
     calls = [int(count.replace(",", "")) for (count,) in page.columns("dispatches", "calls")]
     assert (len(calls), sum(calls)) == (expected["distinct"], expected["kernels"])
     assert all(name.startswith("Mem") for (name,) in page.columns("copies", "name"))
 
 
 def test_the_same_results_give_the_same_bytes(report, tmp_path):
-    path = save(tmp_path / "a.json", [row(ONE, "half a pair: \ud800", 1.0)])
+    path = save(tmp_path / "not UTF-8 \udcff.json", [row(ONE, "auto", 1.0)])
     assert report(path).html == report(path).html
 
 
