@@ -3,6 +3,9 @@
 `measure FOLDER` takes trials of separate `wavebench run` processes: a base, a rerun and, for the
 kernels that can be slowed, a slowed run. Each takes its cases in another order, so that buffers
 land elsewhere. `analyse FOLDER` compares each trial's runs with its base, and needs no GPU.
+
+Starting a process costs more than its timing. So all start at once and run a case that is
+thrown away; then each waits, idle, for its turn to have the GPU alone.
 """
 
 import argparse
@@ -12,9 +15,11 @@ import random
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
+from wavebench.bench.results import case_label, to_json
+from wavebench.bench.results_reader import read_results
 from wavebench.codegen.files import write_atomically
 
 SLOWDOWN = 0.05
@@ -27,53 +32,104 @@ SIZES = {  # On an H100 the first four of each take less than 10 µs.
 _KERNELS = "wavebench.tools.benchmarks.verdict_kernels"
 _HEADS = ("H=32,Hkv=8,D=64", "H=16,Hkv=8,D=128", "H=24,Hkv=8,D=128")
 _WEIGHTS = ("K=2048,N=2048", "K=2048,N=8192", "K=4096,N=14336")
-OPERATORS = {  # module, variants, shapes
-    "kernels": (_KERNELS, "*", [f"kind={k},size={s}" for k, own in SIZES.items() for s in own]),
-    "sdpa": (
+_OPTIONS = ["--require-gpu"]
+
+
+class Subject(NamedTuple):
+    module: str
+    variants: str
+    shapes: list[str]
+    warm_up: list[str]
+
+
+OPERATORS = {
+    "kernels": Subject(
+        _KERNELS,
+        "*",
+        [f"kind={kind},size={size}" for kind, own in SIZES.items() for size in own],
+        ["kind=matmul,size=192"],
+    ),
+    "sdpa": Subject(
         "wavebench.ops.sdpa.benchmark",
         "auto,gqa,cudnn",
         [f"S=1,C={length},{heads}" for heads in _HEADS for length in (512, 1024, 4096)],
+        [f"S=1,C=768,{_HEADS[0]}"],
     ),
-    "q8_linear": (
+    "q8_linear": Subject(
         "wavebench.ops.q8_linear.benchmark",
         "auto,dense",
         [f"M={rows},{weights}" for weights in _WEIGHTS for rows in (1, 8, 32)],
+        [f"M=7,{_WEIGHTS[0]}"],
     ),
 }
-# Processes import torch side by side, and then wait here to have the GPU alone until they end.
-_WAITING = """import fcntl
-from {module} import {name}
-turn = open({lock!r}, "w")
-fcntl.flock(turn, fcntl.LOCK_EX)
+_WAITING = """import functools, pathlib, time
+from {module} import {name} as operator
+
+make_inputs, seen = operator.make_inputs, set()
+
+@operator.inputs
+@functools.wraps(make_inputs)
+def in_turn(**case):
+    seen.add(repr(case))
+    while len(seen) > {warm_up} and not pathlib.Path(__file__).with_suffix(".go").exists():
+        pathlib.Path(__file__).with_suffix(".ready").touch()
+        time.sleep(0.05)
+    return make_inputs(**case)
 """
 
 
-def run(folder: Path, name: str, output: str, options: list[str], steps: str = "{}") -> None:
-    _, variants, shapes = OPERATORS[name]
-    command = [sys.executable, "-m", "wavebench", "run", str(folder / f"{name}.py"), *options]
-    command += [f"--shape={shape}" for shape in random.sample(shapes, len(shapes))]
-    command += ["--variants", variants, "--require-gpu", "--json", str(folder / output)]
-    environment = os.environ | {STEPS_VARIABLE: steps}
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    print(time.strftime("%X"), output, (done.stderr + done.stdout).splitlines()[-1], flush=True)
+class Run:
+    """One process, started and then held before its first case that counts."""
+
+    def __init__(self, path: Path, name: str, options: list[str], steps: str) -> None:
+        self.path, self.subject = path, OPERATORS[name]
+        module, variants, shapes, warm_up = self.subject
+        file = path.with_suffix(".py")
+        file.write_text(_WAITING.format(module=module, name=name, warm_up=len(warm_up)))
+        command = [sys.executable, "-m", "wavebench", "run", str(file), *_OPTIONS, *options]
+        command += [f"--shape={shape}" for shape in warm_up + random.sample(shapes, len(shapes))]
+        command += ["--variants", variants, "--json", str(path.with_suffix(".raw"))]
+        with path.with_suffix(".log").open("w") as log:
+            environment = os.environ | {STEPS_VARIABLE: steps}
+            self.process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+
+    def is_ready(self) -> bool:
+        return self.path.with_suffix(".ready").exists() or self.process.poll() is not None
+
+    def finish(self) -> None:
+        self.path.with_suffix(".go").touch()
+        if self.process.wait() not in (0, 1):
+            raise SystemExit(self.path.with_suffix(".log").read_text())
+        results = read_results(self.path.with_suffix(".raw"))
+        cases = list(dict.fromkeys(case_label(row["case"]) for row in results["rows"]))
+        kept = cases[len(self.subject.warm_up) :]
+        rows = [row for row in results["rows"] if case_label(row["case"]) in kept]
+        write_atomically(self.path, to_json(results | {"rows": rows}))
+        print(time.strftime("%X"), self.path.name, len(rows), "rows", flush=True)
 
 
 def measure(folder: Path, trials: list[str]) -> None:
     """A trial is an operator's name, and then any options for its runs."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name, (module, _, _) in OPERATORS.items():
-        lock = str(folder.absolute() / "lock")
-        (folder / f"{name}.py").write_text(_WAITING.format(module=module, name=name, lock=lock))
+    if any(folder.glob("*.py")):
+        raise SystemExit(f"{folder} holds an earlier measurement")
     if not (folder / "steps").exists():
         subprocess.run([sys.executable, "-m", _KERNELS, str(folder / "steps")], check=True)
     runs = []
-    for number, (name, *options) in enumerate(map(str.split, trials)):
-        kinds = {"base": "{}", "rerun": "{}"}
-        kinds |= {"slowed": (folder / "steps").read_text()} if name == "kernels" else {}
-        for kind, steps in random.sample(list(kinds.items()), len(kinds)):
-            runs.append((folder, name, f"{number}-{kind}.json", options, steps))
-    with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda arguments: run(*arguments), runs))
+    try:
+        for number, (name, *options) in enumerate(map(str.split, trials)):
+            kinds = {"base": "{}", "rerun": "{}"}
+            kinds |= {"slowed": (folder / "steps").read_text()} if name == "kernels" else {}
+            for kind, steps in random.sample(list(kinds.items()), len(kinds)):
+                runs.append(Run(folder / f"{number}-{kind}.json", name, options, steps))
+        while not all(run.is_ready() for run in runs):
+            time.sleep(0.1)
+        print(time.strftime("%X"), len(runs), "processes are ready", flush=True)
+        for run in runs:
+            run.finish()
+    finally:
+        for run in runs:
+            run.process.kill()
 
 
 def main() -> None:
