@@ -1,5 +1,6 @@
 """One case from start to finish: check every variant, time them together, and check again."""
 
+import gc
 import math
 import statistics
 from collections.abc import Callable, Iterator
@@ -68,6 +69,8 @@ class CaseRun:
             status = "skipped" if isinstance(error, Unsupported) or _too_large(error) else "error"
             for entry in self._standing().values():
                 entry.row = without_time(entry.row, status, self._reason(error))
+        self.submissions.clear()  # They refer to this object, so only a collection would free them.
+        self.placed.clear()
         rows = [entry.row for entry in entries]
         add_speedups(rows)
         return rows
@@ -210,7 +213,7 @@ class CaseRun:
             self.workload.repair(self.workload.copies)
         for name in names:
             entry = self.entries[name]
-            with self._guard(name, "recording"):
+            with self._guard(name, "recording"), _no_collection():
                 function = entry.function
                 if another and entry.plan is not None and name in self.loaded:
                     function = self.device.load(entry.plan)  # with scratch of its own
@@ -250,6 +253,18 @@ class CaseRun:
             "throttled_rounds": len(samples.throttled),
             "throttle_reasons": sorted(samples.throttle_reasons),
         }
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Destroying an old graph while another is being captured spoils the capture."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def _too_large(error: BaseException) -> bool:

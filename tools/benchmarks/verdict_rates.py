@@ -9,7 +9,6 @@ thrown away; then each waits, idle, for its turn to have the GPU alone.
 """
 
 import argparse
-import json
 import os
 import random
 import subprocess
@@ -146,7 +145,7 @@ def main() -> None:
     figures = tally(arguments.folder)
     print(to_table(figures))
     if arguments.json:
-        write_atomically(arguments.json, json.dumps(figures, separators=(",", ":")) + "\n")
+        write_atomically(arguments.json, to_json(figures))
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ def tally(folder: Path) -> dict[str, Any]:
         "runtime": runtime,
         "threshold": THRESHOLD,
         "groups": {name: _figures(rows) for name, rows in groups.items()},
-        "comparisons": groups,
+        "rows": [{"group": name} | row for name, rows in groups.items() for row in rows],
     }
 
 
@@ -96,7 +96,7 @@ def _figures(rows: Sequence[Row]) -> dict[str, Any]:
         "mann_whitney": _count([row["mann_whitney"] for row in rows]),
         "mann_whitney_past_threshold": _count([r["mann_whitney_past_threshold"] for r in rows]),
         "intervals_holding_1": sum(row["low"] <= 1 <= row["high"] for row in timed),
-        "rows_least_median_most": [
+        "true_ratios_least_median_most": [
             round(r, 4) for r in (true[0], statistics.median(true), true[-1])
         ],
     }

@@ -40,7 +40,8 @@ def shown_rows(comparison: Comparison, everything: bool) -> list[Row]:
 def shown_dispatches(row: Row, everything: bool) -> list[Row]:
     """A run's only dispatch says no more than its row."""
     kernels: list[Row] = row["kernels"]
-    if len(kernels) == 1 and row["variant"] and kernels[0]["verdict"] == row["verdict"]:
+    quiet = (row["verdict"], SAME, UNDECIDED)
+    if len(kernels) == 1 and row["variant"] and kernels[0]["verdict"] in quiet:
         return []
     few = everything or len(kernels) <= FEW
     return [kernel for kernel in kernels if few or kernel["verdict"] not in (SAME, UNDECIDED)]
