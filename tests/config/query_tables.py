@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-header, module, document, program = map(Path, sys.argv[1:])
+header, module, document, program = map(Path, sys.argv[1:5])
 subprocess.run(["c++", "-std=c++17", "-fsyntax-only", "-I", header.parent, program], check=True)
 find = runpy.run_path(str(module))["find"]
 entries = json.loads(document.read_text())["entries"]
