@@ -56,14 +56,14 @@ class Attribution:
         self._launch = self.op
         launches, ops = recording.launches, recording.ops
         if len(launches):
-            lookup = Lookup(launches.read("correlation"), launches.read("start"))
+            lookup = Lookup(launches.read("correlation"), self._launch_ties)
             self._launch = self._in_parts(lambda part: lookup.find(self._read("correlation", part)))
             del lookup
         self._keep_launches_in_use()
         self._spans = _spans(ops, "external", "text")
         self._tickets = ops.read("text")[self._spans.order]
         if len(ops):
-            by_id = Lookup(ops.read("external")[self._spans.order])
+            by_id = Lookup(ops.read("external")[self._spans.order], self._op_ties)
             self.op = self._in_parts(lambda part: self._find_ops(part, by_id))
 
     def op_labels(self, shapes: bool) -> Labels:
@@ -167,6 +167,14 @@ class Attribution:
         for part in self.recording.activities.parts():
             found[part] = find(part)
         return found
+
+    def _launch_ties(self, rows: np.ndarray) -> list[np.ndarray]:
+        columns = ("start", "duration", "external", "thread")
+        *keys, thread = (self.recording.launches.read_at(name, rows) for name in columns)
+        return [*keys, self.recording.threads.ranks()[thread]]
+
+    def _op_ties(self, rows: np.ndarray) -> list[np.ndarray]:
+        return [self.recording.threads.ranks()[self._spans.thread[rows]], rows]
 
     def _keep_launches_in_use(self) -> None:
         """Most runtime calls launch nothing."""

@@ -156,7 +156,10 @@ class Calls:
             del start
             early = calls[starts[calls] <= bound]
             if len(early) > self.options.warmup:  # Some start together.
-                early = early[np.lexsort((self.table.read_at("duration", early), starts[early]))]
+                columns = ("lane", "external", "correlation", "duration")
+                lane, *ties = (self.table.read_at(name, early) for name in columns)
+                ranks = self.recording.lanes.ranks()[lane]
+                early = early[np.lexsort((ranks, *ties, starts[early]))]
             self.kernel[early[: self.options.warmup]] = -1
         self._demand(f"no kernel has more calls than the {self.options.warmup} of --warmup")
 

@@ -1,4 +1,4 @@
-"""Walks a JSON document of any size, holding about a megabyte of it.
+"""Walks a JSON document of any size, holding a small window of it.
 
 An array is decoded many elements at a time. Counting brackets guesses where elements end, and the
 decoder proves the guess: a cut inside an element would not parse. Where the guess fails, as with a
@@ -15,11 +15,12 @@ import numpy as np
 
 from wavebench.codegen.errors import InputError
 from wavebench.tools.trace.json_value import MAX_BYTES, MAX_DEPTH, Incomplete, Malformed, scan
-from wavebench.tools.trace.source import PIECE, CutOff, Source
+from wavebench.tools.trace.source import CutOff, Source
 
 T = TypeVar("T")
 
 _SMALLEST_WINDOW = 2048
+_LARGEST_WINDOW = 1 << 18  # What this decodes to stays in the processor's cache.
 _SPACE = re.compile(rb"\s*")
 _UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
@@ -109,9 +110,9 @@ class JsonStream:
                     except CutOff:
                         yield batch
                         raise
-            window = min(2 * window, PIECE) if guessed else _SMALLEST_WINDOW
+            window = min(2 * window, _LARGEST_WINDOW) if guessed else _SMALLEST_WINDOW
             if not len(ends):  # The next may be as long.
-                window = min(max(window, 2 * (self._at - start)), PIECE)
+                window = min(max(window, 2 * (self._at - start)), MAX_BYTES)
             yield batch
 
     def skip(self) -> None:

@@ -18,6 +18,10 @@ _AFTER = {
     b"": rb"",
 }
 _WHOLE = {inside: re.compile(_STRING + after, re.DOTALL) for inside, after in _AFTER.items()}
+# A string, and perhaps the next key, of which more may be to come.
+_UNFINISHED = re.compile(
+    rb'(?:%s\s*+,\s*+)?(?:%s\s*+|"(?:[^"\\]++|\\.)*+\\?)?' % (_STRING, _STRING), re.DOTALL
+)
 _LAST_QUOTE = {inside: re.compile(b'"' + after) for inside, after in _AFTER.items()}
 _LAST_QUOTE_OF_FIELD = re.compile(rb'"(?=\s*+(?:,\s*+' + _EVENT_KEY + rb"|\}\s*+(?:,\s*+\{|\])))")
 _OTHER_FIELD = re.compile(rb'"(?:ph|cat|ts|dur)"\s*+:')
@@ -86,7 +90,9 @@ def _string(
             return whole[0], whole.end()
         end = whole.end()
     else:
-        if is_key and limit - start > 4096:
+        if _UNFINISHED.fullmatch(data, start, limit):
+            raise Incomplete
+        if is_key:
             raise Malformed(start, "not JSON: a key with no colon after it")
         of_event = stack == [b"{"]
         quote = (_LAST_QUOTE_OF_FIELD if of_event else _LAST_QUOTE[inside]).search(
@@ -95,7 +101,7 @@ def _string(
         if quote is None:
             raise Incomplete
         end = quote.end()
-        if is_key or _OTHER_FIELD.search(data, start + 1, end):
+        if _OTHER_FIELD.search(data, start + 1, end):
             raise Malformed(start, "not JSON: this string runs into the fields after it")
     return json.dumps(data[start + 1 : end - 1].decode(errors="replace")).encode(), end
 

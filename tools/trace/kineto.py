@@ -7,7 +7,6 @@ from msgspec import Raw, field
 
 from wavebench.tools.trace.json_stream import JsonStream
 from wavebench.tools.trace.recording import ANY_THREAD, Recording
-from wavebench.tools.trace.tables import Numbering
 
 Id = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 Label = int | float | str | None
@@ -71,7 +70,6 @@ class Device(msgspec.Struct):
 class KinetoReader:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
-        self.categories = Numbering(lambda category: _ROLES.get(str(category).lower()))
         self.prefixes: set[str] = set()  # of the names of the runtime's functions
         self.devices: list[Device] = []
 
@@ -89,12 +87,17 @@ class KinetoReader:
 
     def read_events(self, stream: JsonStream) -> None:
         self.recording.format = "kineto"
-        roles, number = self.categories.items_seen, self.categories
+        by_role: dict[str | None, list[Event]] = {role: [] for role in _ROLES.values()}
+        by_role[None] = []
+        by_category: dict[str | None, list[Event]] = {}
         for batch in stream.batches(Event):
-            by_role: dict[str | None, list[Event]] = {role: [] for role in _ROLES.values()}
             for event in batch:
-                if event.ph == "X" and (role := roles[number[event.cat]]):
-                    by_role[role].append(event)
+                if event.ph == "X":
+                    try:
+                        by_category[event.cat].append(event)
+                    except KeyError:
+                        by_category[event.cat] = by_role[_ROLES.get(str(event.cat).lower())]
+                        by_category[event.cat].append(event)
             for kind in ("kernel", "copy", "fill"):
                 self._activities(by_role[kind], kind)
             self._launches(by_role["launch"])
@@ -104,6 +107,8 @@ class KinetoReader:
                 by_role["annotation"] + [e for e in either if "::" not in str(e.name)]
             )
             self._device_annotations(by_role["device annotation"])
+            for events in by_role.values():
+                events.clear()
 
     def finish(self) -> None:
         cuda = any(prefix.startswith("cu") for prefix in self.prefixes)

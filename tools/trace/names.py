@@ -27,6 +27,8 @@ _CAST = re.compile(rf"\(({'|'.join(_LITERALS)})\)(-?\d+)")
 _TYPE = re.compile(
     rf"(?:(?:unsigned|signed|long|short) (?=[a-z]))*(?:[\w:]|{re.escape(_ANONYMOUS)})+"
 )
+# LLVM alone gives the return type of the function in which a lambda stands.
+_INNER_RETURN_TYPE = re.compile(r"(?:(?<=[<(])|(?<=, ))void (?=\(anon|(?!const\b|volatile\b)\w)")
 _KINDS = {
     "copy": re.compile(
         r"__amd_rocclr_copy\w*|MEMORY_COPY_\w+|\[CUDA (Unified Memory )?memcpy .*\]"
@@ -102,6 +104,7 @@ def _respell(name: str) -> str:
     name = _CAST.sub(lambda cast: cast[2] + _LITERALS[cast[1]], name)
     name = name.replace("(bool)1", "true").replace("(bool)0", "false")
     name = _lambdas(name)
+    name = _INNER_RETURN_TYPE.sub("", name)
     name = _const_after_type(_fill_in_parameters(name))
     name = re.sub(r"(?<=[\w>*)}\]]) (?=[*&])|(?<=>) (?=>)", "", name)
     return re.sub(r"\*(?=const\b)", "* ", name)

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 from wavebench.codegen.errors import InputError
 
-PIECE = 1 << 20
+PIECE = 1 << 18
 
 _GZIP = b"\x1f\x8b"
 _FOREIGN = {
@@ -61,7 +60,7 @@ class Source:
                     member = isal_zlib.decompressobj(31)
                 try:
                     piece = member.decompress(packed, PIECE)
-                except IsalError as error:
+                except isal_zlib.error as error:  # type: ignore[misc]
                     raise InputError(f"{self.path}: its gzip data is damaged: {error}") from error
                 packed = member.unused_data if member.eof else member.unconsumed_tail
                 if piece:
@@ -74,6 +73,6 @@ class Source:
 def _peek(pieces: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
     """The start, and all the pieces with that start as the first."""
     head = b""
-    while len(head) < PIECE // 16 and (piece := next(pieces, None)) is not None:
+    while len(head) < PIECE // 4 and (piece := next(pieces, None)) is not None:
         head += piece
     return head, itertools.chain([head], pieces)

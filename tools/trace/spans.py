@@ -1,5 +1,7 @@
 """Nested ranges of time on threads, searched for many moments at once."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from wavebench.tools.trace.tables import groups, parts, runs
@@ -48,11 +50,16 @@ class Spans:
 
 
 class Lookup:
-    """Finds ids in a column. Of equal ids, the one with the lowest `ties` is found."""
+    """Finds ids in a column."""
 
-    def __init__(self, ids: np.ndarray, *ties: np.ndarray) -> None:
-        self._order = np.lexsort((*reversed(ties), ids)).astype(np.int32)
+    def __init__(self, ids: np.ndarray, ties: Callable[[np.ndarray], list[np.ndarray]]) -> None:
+        """`ties` gives sort keys for rows that share an id, of which the first is found."""
+        self._order = np.argsort(ids).astype(np.int32)
         self._ids = ids[self._order]
+        repeats = np.flatnonzero((self._ids[1:] == self._ids[:-1]) & (self._ids[1:] != -1))
+        shared = np.union1d(repeats, repeats + 1)
+        if len(rows := np.sort(self._order[shared])):
+            self._order[shared] = rows[np.lexsort((*reversed(ties(rows)), ids[rows]))]
 
     def find(self, ids: np.ndarray) -> np.ndarray:
         if not len(self._ids):

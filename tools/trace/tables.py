@@ -88,6 +88,10 @@ class Numbering(dict[Any, int]):
             self.items_seen.append(item)
         return number
 
+    def ranks(self) -> np.ndarray:
+        """By number, each item's place in an order that does not depend on when it came."""
+        return np.argsort(np.argsort([repr(item) for item in self.items_seen]))
+
 
 class Texts(dict[bytes, int]):
     """Files each text away and gives a ticket for it. Equal texts often share a ticket.
