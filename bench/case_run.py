@@ -1,6 +1,5 @@
 """One case from start to finish: check every variant, time them together, and check again."""
 
-import gc
 import math
 import statistics
 from collections.abc import Callable, Iterator
@@ -213,7 +212,7 @@ class CaseRun:
             self.workload.repair(self.workload.copies)
         for name in names:
             entry = self.entries[name]
-            with self._guard(name, "recording"), _no_collection():
+            with self._guard(name, "recording"), placements.no_collection():
                 function = entry.function
                 if another and entry.plan is not None and name in self.loaded:
                     function = self.device.load(entry.plan)  # with scratch of its own
@@ -253,18 +252,6 @@ class CaseRun:
             "throttled_rounds": len(samples.throttled),
             "throttle_reasons": sorted(samples.throttle_reasons),
         }
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """Destroying an old graph while another is being captured spoils the capture."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 def _too_large(error: BaseException) -> bool:

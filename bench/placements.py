@@ -4,6 +4,9 @@ A short kernel's time depends on where its buffers land, and that changes from o
 next. Rounds that rotate through several placements average it out, and show it as noise.
 """
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from wavebench.bench.devices.device import Submission
@@ -35,3 +38,15 @@ def placement_count(typical_us: float, chain: int) -> int:
 def copies_for(pool: list[Inputs], placement: int, chain: int) -> list[Inputs]:
     """Placements share inputs once the pool runs out."""
     return [pool[(placement * chain + call) % len(pool)] for call in range(chain)]
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """Destroying an old graph while another is being captured spoils the capture."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,17 +1,27 @@
+import gc
 import random
 import statistics
+import weakref
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wavebench.bench import stats, timeline
+from wavebench.bench.case_run import CaseRun, Entry
+from wavebench.bench.devices.cpu import CpuDevice
 from wavebench.bench.devices.device import LostProfile
 from wavebench.bench.devices.kineto import BEGIN, END, ProfilerStopwatch, split_at_markers
 from wavebench.bench.devices.vulkan.timestamps import activities
+from wavebench.bench.operator import Operator
+from wavebench.bench.placements import placement_count
+from wavebench.bench.results import new_row
 from wavebench.bench.sampling import Sampler
+from wavebench.bench.settings import Settings
 from wavebench.bench.stopping import FEWEST_ROUNDS, StoppingRule
 from wavebench.bench.timeline import Activity
 
@@ -134,3 +144,53 @@ def test_an_empty_profile_is_retried_and_then_an_error():
     assert sample(ScriptedDevice(lost_profiles=2))[1] == "precision"
     with pytest.raises(LostProfile):
         sample(ScriptedDevice(lost_profiles=3))
+
+
+def run_case(function, **settings):
+    operator = Operator("twice")
+    operator.inputs(lambda: (torch.randn(64),))
+    operator.reference(lambda x: 2 * x)
+    chosen = Settings(Path(__file__), time_limit=0.05, **settings)
+    run = CaseRun(operator, CpuDevice(32), chosen, lambda variant, step: None)
+    (row,) = run.run({}, [Entry(new_row("twice", {}, "mine"), function=function)])
+    return row
+
+
+def test_rounds_rotate_through_placements_and_each_is_checked():
+    buffers = []
+
+    def twice(x):
+        buffers.append(x.data_ptr())
+        return 2 * x
+
+    row = run_case(twice, chain=1, placements=4)
+    assert (row["status"], row["placements"]) == ("ok", 4)
+    assert len(set(buffers[:-4])) == len(set(buffers[-4:])) == 4
+
+    def wrong_on_the_third(x):
+        seen.setdefault(x.data_ptr(), len(seen))
+        return x if seen[x.data_ptr()] == 2 else 2 * x
+
+    seen = {}
+    assert run_case(wrong_on_the_third, chain=1, placements=4)["status"] == "wrong"
+
+
+def test_short_chains_of_short_calls_get_placements_and_an_earlier_length_is_kept():
+    counts = [placement_count(us, chain) for us, chain in ((3, 1), (30, 4), (3, 16), (500, 1))]
+    assert counts == [8, 4, 1, 1]
+    assert run_case(lambda x: 2 * x, invocations=(("", 3),))["invocations"] == 3
+
+
+def test_no_collection_can_destroy_a_graph_while_another_is_recorded(monkeypatch):
+    record, collecting, recorded = CpuDevice.record, [], []
+
+    def watched(*arguments, **options):
+        collecting.append(gc.isenabled())
+        submission = record(*arguments, **options)
+        recorded.append(weakref.ref(submission))
+        return submission
+
+    monkeypatch.setattr(CpuDevice, "record", watched)
+    run_case(lambda x: 2 * x, chain=1, placements=2)
+    assert (collecting, gc.isenabled()) == ([False, False], True)
+    assert [reference() for reference in recorded] == [None, None]

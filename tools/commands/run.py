@@ -173,6 +173,8 @@ def _check_usage(arguments: argparse.Namespace, outputs: list[str | None]) -> No
         for name in ("threshold", "reruns", "markdown"):
             if getattr(arguments, name) is not None:
                 raise InputError(f"--{name} needs --baseline or --ab")
+    if any(set(name) & set("*?") for name in arguments.ab or ()):
+        raise InputError("--ab takes two names, not globs")
     if arguments.strict and arguments.baseline is None:
         raise InputError("--strict needs --baseline")
 
