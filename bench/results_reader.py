@@ -35,7 +35,7 @@ def _each(kind: Kind, names: str) -> dict[str, Kind]:
 _TEXT = Kind("text", lambda value: isinstance(value, str))
 _FLAG = Kind("true or false", lambda value: isinstance(value, bool))
 _AMOUNT = Kind("a number from 0 to 1e30", _is_amount)
-_COUNT = Kind("a whole number from 0 up", lambda value: type(value) is int and _is_amount(value))
+_COUNT = Kind("a whole number from 0 up", lambda value: _is_amount(value) and value % 1 == 0)
 _OBJECT = Kind("an object", lambda value: isinstance(value, dict))
 _LIST = Kind("a list", lambda value: isinstance(value, list))
 _TEXTS = _list_of("a list of texts", _TEXT.holds)

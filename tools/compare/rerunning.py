@@ -17,7 +17,7 @@ def probed_chains(results: Results) -> tuple[tuple[str, int], ...]:
     counts = defaultdict(set)
     for row in results["rows"]:
         if row.get("chain") == "auto" and row.get("invocations"):
-            counts[case_label(row["case"] or {})].add(row["invocations"])
+            counts[case_label(row["case"] or {})].add(int(row["invocations"]))
     return tuple((label, min(own)) for label, own in counts.items() if len(own) == 1)
 
 

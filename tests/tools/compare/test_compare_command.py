@@ -158,6 +158,16 @@ def test_a_damaged_row_is_placed(tmp_path, capsys, change, message):
     assert message in capsys.readouterr().err
 
 
+def test_results_are_read_however_they_were_saved_again(tmp_path, capsys):
+    base = save(tmp_path / "a", row(10))
+    text = json.dumps(results(row(10)), indent=2, sort_keys=True).replace(
+        '"count": 24', '"count": 24.0'
+    )
+    (tmp_path / "b.csv").write_text(text, "utf-16", newline="\r\n")
+    code, (line,) = verdicts(capsys, base, tmp_path / "b.csv")
+    assert (code, line["ratio"]) == (0, 1)
+
+
 def test_bad_usage_destroys_nothing(tmp_path, capsys):
     good, empty = save(tmp_path / "a", row(10)), save(tmp_path / "b")
     for arguments, message in [
