@@ -6,47 +6,16 @@ The two are counted apart, so one is never looked up as the other.
 
 import json
 import math
-from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from wavebench.bench.stats import microseconds
-from wavebench.tools.trace import names
-from wavebench.tools.trace.reading import open_trace
 from wavebench.tools.trace.recording import ANY_THREAD, Recording
 from wavebench.tools.trace.spans import Lookup, Spans, take
-from wavebench.tools.trace.tables import Numbering, Table, groups
+from wavebench.tools.trace.tables import Numbering, Table
 
 Labels = tuple[np.ndarray, list[Any]]  # for each activity an index, or -1, into a list
-
-
-@dataclass(frozen=True)
-class OpCalls:
-    """The calls of one op, with the same inputs, that launched kernels. None is not recorded."""
-
-    name: str
-    dims: list[Any] | None
-    types: list[Any] | None
-    strides: list[Any] | None
-    concrete: list[Any] | None
-    within: tuple[str, ...]  # the ops around it, outermost first
-    calls: int
-    kernels: int
-    gpu_us: float  # of its kernels and those of the ops inside it
-
-
-def launching_ops(path: Path, recover: bool = False) -> list[OpCalls]:
-    """Every op of a PyTorch trace that launched kernels, outer ops too, by falling GPU time.
-
-    A kernel counts for each op around it: `within` tells an aten::mm inside an aten::linear from
-    one that was called directly.
-    """
-    with open_trace(path, recover) as recording:
-        return Attribution(recording).launching_ops()
 
 
 class Attribution:
@@ -60,10 +29,12 @@ class Attribution:
             self._launch = self._in_parts(lambda part: lookup.find(self._read("correlation", part)))
             del lookup
         self._keep_launches_in_use()
-        self._spans = _spans(ops, "external", "text")
-        self._tickets = ops.read("text")[self._spans.order]
-        if len(ops):
-            by_id = Lookup(ops.read("external")[self._spans.order], self._op_ties)
+        rows = self._ops_in_use() if len(ops) else np.empty(0, np.int32)
+        columns = ("thread", "start", "duration", "external", "text")
+        self._spans = Spans(*(ops.read_at(name, rows) for name in columns))
+        self._tickets = ops.read_at("text", rows)[self._spans.order]
+        if len(rows):
+            by_id = Lookup(ops.read_at("external", rows)[self._spans.order], self._op_ties)
             self.op = self._in_parts(lambda part: self._find_ops(part, by_id))
 
     def op_labels(self, shapes: bool) -> Labels:
@@ -74,7 +45,7 @@ class Attribution:
         used = np.zeros(len(self._tickets) + 1, bool)
         used[self.op] = True
         tickets, places = np.unique(self._tickets[used[:-1]], return_inverse=True)
-        parts = (self._op(ticket)[: 3 if shapes else 1] for ticket in tickets.tolist())
+        parts = (self.inputs(ticket)[: 3 if shapes else 1] for ticket in tickets.tolist())
         numbers = np.array([labels[json.dumps(part)] for part in parts], np.int32)
         by_op = np.full(len(used), -1, np.int32)
         by_op[:-1][used[:-1]] = numbers[places]
@@ -120,42 +91,16 @@ class Attribution:
 
         return self._in_parts(find), labels.items_seen
 
-    def launching_ops(self) -> list[OpCalls]:
-        recording, parent = self.recording, self._spans.parent
-        kinds = [names.kind_of(names.canonical(n), kind) for n, kind in recording.names.items_seen]
-        is_kernel = np.array([kind == "kernel" for kind in kinds], bool)[self._read("name")]
-        durations = np.nan_to_num(self._read("duration")).clip(min=0)
-        own = np.where(is_kernel, self.op, -1)
-        found: dict[tuple[int, tuple[str, ...]], list[float]] = defaultdict(list)
-        calls: dict[tuple[int, tuple[str, ...]], set[int]] = defaultdict(set)
-        name_of: dict[int, str] = {}
-        for op, activities in groups(own):
-            chain, times = [op], durations[activities].tolist()
-            while parent[chain[-1]] >= 0:
-                chain.append(int(parent[chain[-1]]))
-            within: tuple[str, ...] = ()
-            for each in reversed(chain):
-                ticket = int(self._tickets[each])
-                found[ticket, within] += times
-                calls[ticket, within].add(each)
-                if ticket not in name_of:
-                    name_of[ticket] = self._op(ticket)[0]
-                within += (name_of[ticket],)
-        merged: dict[tuple[str, tuple[str, ...]], tuple[int, list[float]]] = {}
-        for (ticket, within), times in found.items():
-            key = json.dumps(self._op(ticket)), within
-            count, earlier = merged.get(key, (0, []))
-            merged[key] = count + len(calls[ticket, within]), earlier + times
-        result = []
-        for (text, within), (count, times) in sorted(merged.items()):
-            name, dims, types, strides, concrete = json.loads(text)
-            total = microseconds(math.fsum(times))
-            result.append(
-                OpCalls(name, dims, types, strides, concrete, within, count, len(times), total)
-            )
-        return sorted(result, key=lambda op: -op.gpu_us)
+    def around(self, op: int) -> list[tuple[int, int]]:
+        """An op and those around it, outermost first, each with the ticket of its inputs."""
+        chain = []
+        while op >= 0:
+            chain.append((op, int(self._tickets[op])))
+            op = int(self._spans.parent[op])
+        return chain[::-1]
 
-    def _op(self, ticket: int) -> list[Any]:
+    def inputs(self, ticket: int) -> list[Any]:
+        """An op's name, dims, types, strides and concrete inputs."""
         name, *inputs = json.loads(self.recording.texts.text(ticket).decode(errors="replace"))
         return [name, *(each or None for each in inputs)]
 
@@ -189,6 +134,21 @@ class Attribution:
         self._time = launches.read("start")[used[:-1]]
         self._time += np.nan_to_num(launches.read("duration")[used[:-1]]) / 2
 
+    def _ops_in_use(self) -> np.ndarray:
+        """Most ops launch nothing. Those that may have: the ones named, or around a launch."""
+        ops = self.recording.ops
+        ids = np.unique(np.concatenate([np.unique(self._read("external")), self._external]))
+        ids, times, named = ids[ids != -1], [self._time], np.zeros(len(ops), bool)
+        for part in ops.parts():
+            external = ops.read("external", part)
+            named[part] = _any_between(ids, external, external)
+            times.append((ops.read("start", part) + ops.read("duration", part) / 2)[named[part]])
+        moments = np.sort(np.concatenate(times))
+        for part in ops.parts():
+            start = ops.read("start", part)
+            named[part] |= _any_between(moments, start, start + ops.read("duration", part))
+        return np.flatnonzero(named).astype(np.int32)
+
     def _moments(self, part: slice) -> tuple[np.ndarray, np.ndarray]:
         """The thread and time of each activity's launch, or else of its op."""
         launch, op, spans = self._launch[part], self.op[part], self._spans
@@ -210,5 +170,5 @@ class Attribution:
         return np.where(by_name, named, around)
 
 
-def _spans(table: Table, *ties: str) -> Spans:
-    return Spans(*(table.read(name) for name in ("thread", "start", "duration", *ties)))
+def _any_between(ordered: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return np.searchsorted(ordered, high, side="right") > np.searchsorted(ordered, low)

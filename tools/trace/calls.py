@@ -9,7 +9,7 @@ import numpy as np
 
 from wavebench.bench.stats import microseconds
 from wavebench.codegen.errors import InputError, suggest
-from wavebench.tools.trace import tables
+from wavebench.tools.trace import overruns
 from wavebench.tools.trace.attribution import Attribution, Labels
 from wavebench.tools.trace.catalog import NO_KERNELS, NONE_WANTED, Kernel, catalog
 from wavebench.tools.trace.figures import describe
@@ -19,8 +19,6 @@ from wavebench.tools.trace.source import NoKernels
 from wavebench.tools.trace.tables import Numbering, groups, runs
 
 MAX_OPS = 50  # listed for one kernel
-_OVERLAP_US = 0.5  # Clocks show a few tenths of a microsecond between kernels that do not overlap.
-_LONGEST_US = 1e15  # More is a difference that wrapped around.
 
 Entry = dict[str, Any]
 
@@ -42,7 +40,7 @@ class Calls:
             self._demand("no kernel ran under an annotation that --annotation matches")
         if options.devices:
             self._keep_devices()
-        self._report_overruns()
+        self.overruns = self._count_overruns()
         if options.warmup:
             self._skip_warmup()
         self.devices = self._devices()
@@ -129,11 +127,7 @@ class Calls:
         return durations
 
     def _times(self) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        for part in self.table.parts():
-            start, duration = (self.table.read(name, part) for name in ("start", "duration"))
-            untimed = (start == 0) & (duration == 0) | (duration < 0) | (duration > _LONGEST_US)
-            duration[untimed] = math.nan
-            yield part, start, duration
+        return ((part, *self.recording.times(part)) for part in self.table.parts())
 
     def _skip_warmup(self) -> None:
         keys, devices = self._lane_labels("device")
@@ -163,23 +157,20 @@ class Calls:
             self.kernel[early[: self.options.warmup]] = -1
         self._demand(f"no kernel has more calls than the {self.options.warmup} of --warmup")
 
-    def _report_overruns(self) -> None:
-        lane = self.table.read("lane")
-        known = np.array([each.stream is not None for each in self.recording.lanes.items_seen])
-        lane[~(self.is_kernel[self.kernel] & known[lane])] = -1
-        for part, start, duration in self._times():
-            lane[part][~np.isfinite(start + duration)] = -1
-        by_lane, self.overruns = list(groups(lane)), np.zeros(len(self.kernels), np.int64)
-        del lane
-        for _, calls in by_lane:
-            starts = self.table.read_at("start", calls)
-            starts.sort()
-            for some in (calls[part] for part in tables.parts(len(calls))):
-                start, duration = (self.table.read_at(c, some) for c in ("start", "duration"))
-                # Another starts, other than itself, between its own start and its end.
-                last = np.searchsorted(starts, start + duration - _OVERLAP_US)
-                overran = last - np.searchsorted(starts, start) > 1
-                self.overruns += np.bincount(self.kernel[some[overran]], None, len(self.kernels))
+    def _count_overruns(self) -> np.ndarray:
+        known = np.array([lane.stream is not None for lane in self.recording.lanes.items_seen])
+
+        def timed_kernels() -> Iterator[overruns.Part]:
+            for part, start, duration in self._times():
+                kernel, lane, end = (
+                    self.kernel[part],
+                    self.table.read("lane", part),
+                    start + duration,
+                )
+                lane[~(self.is_kernel[kernel] & known[lane] & np.isfinite(end))] = -1
+                yield kernel, lane, start, end
+
+        return overruns.count(timed_kernels, len(self.kernels))
 
     def overrunning(self) -> list[tuple[Kernel, int]]:
         """The kernels that ran past the start of the next on their stream, and how often."""

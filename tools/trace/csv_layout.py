@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -27,8 +28,8 @@ _TITLES = {
     "dispatch": ("dispatchid",),
     "counter": ("countername",),
 }
-_UNITS = {"n": 1, "u": 10**3, "µ": 10**3, "μ": 10**3, "m": 10**6, "": 10**9}
-_UNIT = re.compile(r"[(\[_ ]([nuµμm]?)s(?:ec)?[)\]_]?$|(?<=[nd])(n)s$|(?<=max)(n)s$")
+_UNITS = {"n": 1, "u": 10**3, "μ": 10**3, "m": 10**6, "": 10**9}
+_UNIT = re.compile(r"[(\[_ ]([nuμm]?)s(?:ec)?[)\]_]?$|(?<=[nd])(n)s$|(?<=max)(n)s$")
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _layout(number: int, line: str, delimiter: str) -> Layout | None:
         return None
     places: dict[str, tuple[int, int]] = {}
     for index, title in enumerate(titles):
-        text, unit = title.strip().lower(), 1
+        text, unit = unicodedata.normalize("NFKC", title).strip().lower(), 1
         if match := _UNIT.search(text):
             text, unit = text[: match.start()], _UNITS[match[match.lastindex or 0]]
         places.setdefault(re.sub(r"[\W_]", "", text), (index, unit))

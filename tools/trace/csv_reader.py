@@ -4,13 +4,12 @@ import csv
 import itertools
 import math
 import re
-from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from wavebench.codegen.errors import InputError
 from wavebench.tools.trace import csv_numbers
-from wavebench.tools.trace.csv_layout import HEADER_LINES, Layout, find_layout, has_times
+from wavebench.tools.trace.csv_layout import HEADER_LINES, find_layout, has_times
+from wavebench.tools.trace.csv_rows import SUM, Lines, Rows
 from wavebench.tools.trace.json_value import MAX_BYTES
 from wavebench.tools.trace.recording import Recording, Total
 from wavebench.tools.trace.source import CutOff, NoKernels, Source
@@ -27,8 +26,8 @@ _USE_ORIGINAL = "so the durations are lost; use the profiler's own file"
 
 
 def read_csv(source: Source, recording: Recording) -> None:
-    lines = _lines(source)
-    head = list(itertools.islice(lines, 2 * HEADER_LINES))
+    lines = Lines(source)
+    head = list(itertools.islice(lines.texts, 2 * HEADER_LINES))
     layout = find_layout(head)
     if layout is None:
         raise NoKernels(
@@ -48,38 +47,23 @@ def read_csv(source: Source, recording: Recording) -> None:
     body = head[layout.line + 1 :]
     limit = csv.field_size_limit(MAX_BYTES)
     try:
-        _Reader(source, recording, layout, body).read(itertools.chain(body, lines))
+        _Reader(Rows(lines, layout, body), recording, body).read()
     finally:
         csv.field_size_limit(limit)
 
 
-def _lines(source: Source) -> Iterator[str]:
-    rest, count = b"", 0
-    for piece in source.pieces:
-        *whole, rest = (rest + piece).splitlines(keepends=True) or [b""]
-        count += len(whole)
-        if len(rest) > MAX_BYTES:
-            limit = f"is over the limit of {MAX_BYTES >> 20} MiB"
-            refusal = InputError if count else NoKernels
-            raise refusal(f"{source.path}:{count + 1}: the line {limit}")
-        yield from map(_decode, whole)
-    if rest and (not source.cut_off or rest.endswith(b"\n")):
-        yield _decode(rest)
-
-
-def _decode(line: bytes) -> str:
-    try:
-        return line.decode()
-    except UnicodeDecodeError:
-        return line.decode("cp1252", "replace")
+def _is_sum(total: Total, totals: list[Total]) -> bool:
+    """A row of totals that someone added, and not a kernel of that name."""
+    if not SUM.fullmatch(total.name) or 2 * total.calls != sum(each.calls for each in totals):
+        return False
+    return math.isclose(2 * total.total_us, sum(each.total_us for each in totals), rel_tol=1e-4)
 
 
 class _Reader:
-    def __init__(
-        self, source: Source, recording: Recording, layout: Layout, sample: list[str]
-    ) -> None:
-        self.source, self.recording, self.layout = source, recording, layout
-        self.columns, self.line = layout.columns, layout.line + 1
+    def __init__(self, rows: Rows, recording: Recording, sample: list[str]) -> None:
+        layout = rows.layout
+        self.rows, self.recording = rows, recording
+        self.layout, self.columns = layout, layout.columns
         cells = csv.reader((line[:4096].rstrip() for line in sample), delimiter=layout.delimiter)
         shown = csv_numbers.decimal_mark(itertools.chain.from_iterable(cells))
         self.mark = shown or ("." if layout.delimiter == "," else None)
@@ -89,10 +73,10 @@ class _Reader:
         self.dispatches: set[tuple[int, str]] = set()
         self.full_stamps, self.padded_stamps, self.padding = False, 0, 0
 
-    def read(self, lines: Iterator[str]) -> None:
+    def read(self) -> None:
         calls: list[Any] = []
         try:
-            for cells in self._rows(lines):
+            for cells in self.rows:
                 if self.layout.is_summary:
                     self.recording.totals.append(self._total(cells))
                 elif call := self._call(cells):
@@ -108,43 +92,16 @@ class _Reader:
     def _finish(self, calls: list[Any]) -> None:
         recording = self.recording
         recording.activities.extend(calls)
+        recording.totals = [t for t in recording.totals if not _is_sum(t, recording.totals)]
         names = [total.name for total in recording.totals]
         names += [name for name, _ in recording.names.items_seen]
         if names and all(map(_HOST_CALL.fullmatch, names)):
-            raise NoKernels(f"{self.source.path}: {_HOST}")
+            raise NoKernels(f"{self.recording.path}: {_HOST}")
         if not self.full_stamps and self.padded_stamps * self.padding >= 2:
             cause = f"{_ROUNDED} to {_SPREADSHEET_DIGITS} digits"
             if self.padding > 1:
-                raise NoKernels(f"{self.source.path}: {cause}, {_USE_ORIGINAL}")
+                raise NoKernels(f"{self.recording.path}: {cause}, {_USE_ORIGINAL}")
             recording.warnings.append(f"if {cause}, as it seems, durations are off by up to 10 ns")
-
-    def _rows(self, lines: Iterator[str]) -> Iterator[list[str]]:
-        layout = self.layout
-        rows = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
-        width = max(index for index, title in enumerate(layout.titles) if title) + 1
-        needed, name = max(self.columns.values()) + 1, self.columns["name"]
-        try:
-            for cells in rows:
-                self.line = layout.line + 1 + rows.line_num
-                if len(cells) != width or not cells[name].strip():
-                    if not any(map(str.strip, cells)) or cells[0].startswith("#"):
-                        continue
-                    if len(cells) < width and next(lines, None) is None:
-                        raise self._cut_off()
-                    if len(cells) < needed or any(map(str.strip, cells[width:])):
-                        raise self._error(f"has {len(cells)} cells, and the header has {width}")
-                    if not cells[name].strip():
-                        raise self._error(f"{layout.titles[name]} is empty")
-                if cells[name].strip() != layout.titles[name]:  # Joined files repeat the header.
-                    yield cells
-        except csv.Error as error:
-            self.line += 1
-            if "end of data" in str(error):
-                raise self._cut_off() from error
-            raise self._error(f"not CSV: {error}") from error
-        if self.source.cut_off:
-            self.line += 1
-            raise self._cut_off()
 
     def _call(self, cells: list[str]) -> tuple[Any, ...] | None:
         columns = self.columns
@@ -163,7 +120,7 @@ class _Reader:
             start, end = self._nanoseconds(cells, "start"), self._nanoseconds(cells, "end")
             if start is None or end is None:
                 stamp = cells[columns["start" if start is None else "end"]].strip()
-                where = f"{self.source.path}:{self.line}"
+                where = f"{self.recording.path}:{self.rows.line}"
                 raise NoKernels(f"{where}: {_ROUNDED} ({stamp}), {_USE_ORIGINAL}")
             duration = float(end - start) / 1000
             if not self.full_stamps and start:
@@ -192,7 +149,7 @@ class _Reader:
     def _total(self, cells: list[str]) -> Total:
         calls, total = self._number(cells, "calls"), self._measure(cells, "total")
         if calls < 1 or calls != int(calls) or total < 0:
-            raise self._error(f"{calls} calls that take {total} µs are not possible")
+            raise self.rows.error(f"{calls} calls that take {total} µs are not possible")
         stdev, median, least, most = (
             self._measure(cells, meaning)
             if meaning in self.columns and cells[self.columns[meaning]].strip()
@@ -224,10 +181,4 @@ class _Reader:
         try:
             return csv_numbers.parse(cells[self.columns[meaning]], self.mark, whole)
         except csv_numbers.NotANumber as error:
-            raise self._error(f"{self.layout.titles[self.columns[meaning]]}: {error}") from None
-
-    def _error(self, cause: str) -> InputError:
-        return InputError(f"{self.source.path}:{self.line}: {cause}")
-
-    def _cut_off(self) -> CutOff:
-        return CutOff(f"the file is cut off at line {self.line}")
+            raise self.rows.error(f"{self.layout.titles[self.columns[meaning]]}: {error}") from None

@@ -33,8 +33,8 @@ class Arguments(msgspec.Struct, gc=False, frozen=True):
     external: Id | None = field(default=None, name="External id")
     old_external: Id | None = field(default=None, name="external id")
     correlation: Id | None = None
-    device: Label = None
-    stream: Label = None
+    device: Any = None  # An op's keyword arguments are filed here too.
+    stream: Any = None
     dims: Raw = field(default=_NULL, name="Input Dims")
     old_dims: Raw = field(default=_NULL, name="Input dims")
     types: Raw = field(default=_NULL, name="Input type")
@@ -130,8 +130,8 @@ class KinetoReader:
         names, lanes = recording.names, recording.lanes
         for event in events:
             args = event.args or _NO_ARGUMENTS
-            device = event.pid if args.device is None else args.device
-            stream = event.tid if args.stream is None else args.stream
+            device = args.device if type(args.device) in (int, str) else event.pid
+            stream = args.stream if type(args.stream) in (int, str) else event.tid
             name = "(unnamed)" if event.name is None else str(event.name)
             lane = lanes[device, stream, event.pid, event.tid]
             correlation = -1 if args.correlation is None else args.correlation

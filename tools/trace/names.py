@@ -11,6 +11,7 @@ _LONGEST = 16384  # Longer names are kept as they are: a demangler recurses.
 _SUFFIX = re.compile(
     r"(?: ?\[clone [^\[\]]*\]| \(\.[\w.]+\)|\.kd|\.(?:intern|llvm|static|__uniq)\.\w+)$"
 )
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\0\u200b\ufeff]")
 _MANGLED = re.compile(r"_?(_Z[\w$]+)(?:\.[\w.]*)?")
 _CPLUSPLUS = re.compile(r"[\w>][<(].*[>)]$|::")
 _BRACKET = re.compile(r"->|[<(\[{]|[>)\]}]|,")
@@ -48,7 +49,7 @@ def kind_of(name: str, filed_as: str) -> str:
 
 @functools.lru_cache(maxsize=4096)
 def canonical(raw: str) -> str:
-    name = raw.strip()
+    name = " ".join(_INVISIBLE.sub("", raw).split())
     while (suffix := _SUFFIX.search(name, max(len(name) - 200, 1))) is not None:
         name = name[: suffix.start()]
     if len(name) > _LONGEST:

@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from wavebench.tools.trace.tables import Numbering, Scratch, Table, Texts
 
 ANY_THREAD = "any thread"  # in place of a thread's id: ranges that cover their whole process
+_LONGEST_US = 1e15  # More is a difference that wrapped around.
 
 
 class Lane(NamedTuple):
@@ -60,3 +63,11 @@ class Recording:
         self.run: dict[str, Any] | None = None
         self.run_rows: list[Any] = []
         self.run_activities: list[Any] = []
+
+    def times(self, part: slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """The activities' starts and durations. A call that was not timed lasts NaN."""
+        start, duration = (self.activities.read(name, part) for name in ("start", "duration"))
+        duration[(start == 0) & (duration == 0) | (duration < 0) | (duration > _LONGEST_US)] = (
+            np.nan
+        )
+        return start, duration

@@ -12,8 +12,8 @@ from wavebench.bench.results_reader import read_results
 from wavebench.codegen.errors import InputError
 from wavebench.tools.csv_export import to_csv
 from wavebench.tools.trace import names
-from wavebench.tools.trace.attribution import launching_ops
 from wavebench.tools.trace.extract import extract
+from wavebench.tools.trace.op_calls import launching_ops
 
 CAUSES = {
     "kineto_cpu_only.json.gz": "no GPU kernel times",

@@ -38,6 +38,11 @@ def german(number):
     return f"{number:,}".translate(str.maketrans(",.", ".,"))
 
 
+def total_row(table):
+    sums = {"Name": "Total", "Instances": 2, "Total Time (ns)": 1237067, "Agent_Id": "Total"}
+    return [(sums | {"Duration (us)": 1237.817}).get(title, "") for title in table[0]]
+
+
 RESAVED = {
     "bom": lambda t: render(t).encode("utf-8-sig"),
     "utf-16 with tabs": lambda t: render(t, "\t").encode("utf-16"),
@@ -57,6 +62,8 @@ RESAVED = {
     "columns reversed": lambda t: render([row[::-1] for row in t]),
     "rows reversed": lambda t: render([t[0], *t[:0:-1]]),
     "empty rows and columns": lambda t: render([["", *r, ""] for r in t] + [[""] * 8, []]),
+    "total row": lambda t: render([*t, total_row(t)]),
+    "hard spaces": lambda t: render(t).replace("void ", "void\xa0").replace("(ns)", "（ns）"),
     "repeated header": lambda t: render([*t[:2], t[0], *t[2:]]),
     "windows micro sign": lambda t: render(t).replace("(us)", "(µs)").encode("cp1252"),
 }
@@ -66,7 +73,10 @@ RESAVED = {
 @pytest.mark.parametrize("how", RESAVED)
 def test_a_file_saved_again_gives_the_same_row(table, how, tmp_path):
     row = row_of(tmp_path, RESAVED[how](table))
-    assert row == row_of(tmp_path, render(table))
+    original = row_of(tmp_path, render(table))
+    if how == "hard spaces":
+        row["kernels"][0]["raw_names"] = original["kernels"][0]["raw_names"]
+    assert row == original
     (kernel,) = row["kernels"]
     figures = [kernel[key] for key in ("name", "count", "total_us", "median_us", "min_us")]
     assert figures == [NAME, 2, 1237.067, 618.5335, 2.5]
@@ -90,6 +100,12 @@ def test_a_summary_has_null_for_what_it_cannot_tell(tmp_path):
     assert {kernel[key] for key in ("median_us", "stdev_us", "min_us", "max_us")} == {None}
     with pytest.raises(InputError, match="--warmup needs single calls"):
         row_of(tmp_path, text, warmup=1)
+
+
+def test_a_kernel_named_like_a_row_of_totals_is_kept_unless_it_is_their_sum(tmp_path):
+    text = "Name,Calls,TotalDurationNs\na,1,1000\nb,2,1000\nsum,3,{}\n"
+    assert totals(row_of(tmp_path, text.format(2000))) == {"a": 1, "b": 1}
+    assert totals(row_of(tmp_path, text.format(5000))) == {"a": 1, "b": 1, "sum": 5}
 
 
 def test_a_dispatch_with_a_row_for_each_counter_counts_once(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.traces import base, document, kernel, row_of, save, totals
+from support.traces import base, document, kernel, op, row_of, save, totals
 from wavebench.codegen.errors import InputError
 from wavebench.tools.benchmarks import made_up_traces
 from wavebench.tools.trace import source
@@ -63,6 +63,11 @@ def test_any_damage_gives_a_result_or_a_refusal(tmp_path_factory, at, length, fi
         assert "trace.json" in str(error)
     else:
         assert row["count"] in (1, 2)
+
+
+def test_an_op_s_keyword_arguments_may_hold_anything(tmp_path):
+    events = [*base(), op("aten::to", 1, 1, 9, device=[0, 1], stream={"default": True})]
+    assert row_of(tmp_path, events) == row_of(tmp_path, base())
 
 
 def nested(levels):

@@ -14,9 +14,9 @@ from wavebench.bench.results import to_json
 from wavebench.codegen.errors import InputError
 from wavebench.tools.csv_export import to_csv
 from wavebench.tools.trace import tables
-from wavebench.tools.trace.attribution import OpCalls, launching_ops
 from wavebench.tools.trace.extract import Options, extract
 from wavebench.tools.trace.figures import MAX_SAMPLES, describe
+from wavebench.tools.trace.op_calls import OpCalls, launching_ops
 from wavebench.tools.trace.options import SPLITS
 from wavebench.tools.trace.spans import Spans
 
