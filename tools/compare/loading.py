@@ -8,8 +8,8 @@ from wavebench.bench.results import Results
 from wavebench.bench.results_reader import read_results
 from wavebench.codegen.errors import InputError
 
-_OURS = re.compile(rb'"format"\s*:\s*"wavebench\.')
-_RESULTS = re.compile(_OURS.pattern + b"results")
+_RESULTS = re.compile(rb'"format"\s*:\s*"wavebench\.results')
+_OURS = re.compile(rb'"format"\s*:\s*"wavebench\.|"samples_us"\s*:')  # or was meant to be
 _TRACE = re.compile(rb'"traceEvents"\s*:')  # A run's trace quotes the head of its results.
 _GLANCE = 1 << 16
 

@@ -172,6 +172,7 @@ def test_bad_usage_destroys_nothing(tmp_path, capsys):
     good, empty = save(tmp_path / "a", row(10)), save(tmp_path / "b")
     for arguments, message in [
         ([good, empty], "has no rows"),
+        ([good, save(tmp_path / "d", row(10), format=None)], "not a results file"),
         ([good, str(tmp_path / "c")], "No such file"),
         ([good, good, "--markdown", good], "also an input"),
         ([good, str(tmp_path), "--json", empty], "also an input"),
