@@ -1,4 +1,4 @@
-"""Chooses a run's cases: named sets, `--shape`, `--model` and environment toggles."""
+"""Chooses a run's cases: named sets, `--shape`, `--model`, `--config` and environment toggles."""
 
 import ast
 import inspect
@@ -11,6 +11,7 @@ from wavebench.bench.models import read_model
 from wavebench.bench.operator import Operator
 from wavebench.bench.results import case_label
 from wavebench.bench.settings import Settings
+from wavebench.codegen.config_lines import read_cases
 from wavebench.codegen.dtypes import ALIASES
 from wavebench.codegen.errors import InputError, suggest
 from wavebench.codegen.interface import Case, same_kind
@@ -36,7 +37,7 @@ def choose_cases(
             raise InputError(f"--cases: {operator.name} has no set {name!r}; {suggest(name, sets)}")
     notes = []
     names = list(sets) if "all" in settings.cases else list(settings.cases)
-    if not names and not settings.shapes:
+    if not names and not settings.shapes and not settings.configs:
         names = ["small" if software and "small" in sets else "default"]
         if names == ["small"]:
             notes.append(
@@ -55,6 +56,9 @@ def choose_cases(
         shapes = [layer | case for layer in layers for case in shapes]
     cases = [_complete(operator, case) for case in partial]
     cases += [_complete(operator, _with_defaults(operator, sets, case)) for case in shapes]
+    if settings.configs and operator.library:
+        lines, remarks = read_cases(operator.library.interface, settings.configs)
+        cases, notes = cases + lines, notes + remarks
     if not cases:
         raise InputError(f"{operator.file}: {operator.name} has no default cases; give --shape")
     for name, on in read_toggles(operator).items():

@@ -11,7 +11,7 @@ _GPU_VARIABLES = [
     "VK_DRIVER_FILES",
 ]
 
-def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [], baseline = None, toggles = [], tags = [], **kwargs):
+def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [], tuning_db = None, baseline = None, toggles = [], tags = [], **kwargs):
     """Makes `name`, and `name` followed by `_artifact`, `_check`, `_cross_arch` and `_gpu`.
 
     With `variants` it also makes `_rendered` and `_radv`.
@@ -21,7 +21,8 @@ def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [],
         src_file: the Python file that defines a `wavebench.Operator`.
         extra_deps: files and targets that it imports or reads. They import by workspace path,
             or by bare name if they sit beside it.
-        variants: the YAML files and Jinja templates of its generated variants.
+        variants: the YAML files, Jinja templates and GEMM config file of its generated variants.
+        tuning_db: a database that `//tools:tune` wrote. `auto` follows it ahead of the rules.
         baseline: a results file. The `_gpu` test fails if a row is slower than it is there.
         toggles: environment variables that `bazel test` passes on to it.
         tags: for every target.
@@ -34,7 +35,7 @@ def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [],
     built, validate = [], []
     if variants:
         rendered, compiled = name + "_rendered", name + "_artifact"
-        rendered_variants(name = rendered, srcs = variants, tags = tags, **kwargs)
+        rendered_variants(name = rendered, srcs = variants, tuning_db = tuning_db, tags = tags, **kwargs)
         artifact(name = compiled, srcs = variants, rendered = rendered, tags = tags, **kwargs)
         operator += ["--generated", runfile(":" + rendered)]
         built, validate = [":" + rendered], [runfile(":" + compiled)]
@@ -49,6 +50,9 @@ def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [],
         )
     else:
         native.filegroup(name = name + "_artifact", tags = tags, **kwargs)
+        if tuning_db:
+            operator += ["--db", runfile(tuning_db)]
+            data.append(tuning_db)
 
     python_binary(name = name, module = "wavebench", arguments = ["run"] + operator, data = data + built, tags = tags, **common)
     python_test(

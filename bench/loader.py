@@ -56,5 +56,24 @@ def load_operator(settings: Settings) -> Operator:
         operator.library = built_from
     elif settings.archs is not None and operator.variant_files:
         operator.library = Library(operator.variant_files, settings.archs)
+    _follow_tables(operator, settings)
     operator.check_complete()
     return operator
+
+
+def _follow_tables(operator: Operator, settings: Settings) -> None:
+    """A build's tables already hold the operator's own database."""
+    if settings.artifact is not None and settings.tuning_db is not None:
+        raise InputError("an artifact carries its own dispatch tables: give --db to `build`")
+    built = settings.artifact is not None or settings.generated is not None
+    own = operator.tuning_db if operator.tuning_db and operator.tuning_db.exists() else None
+    operator.tuning_db = settings.tuning_db or (None if built else own)
+    library = operator.library
+    if library is not None and operator.tuning_db is not None:
+        library.use_database(operator.tuning_db)
+    if settings.configs:
+        if library is None or not library.interface.config_keys:
+            raise InputError(
+                f"--config: {operator.name} does not take its shapes from GEMM configs"
+            )
+        library.use_configs(settings.configs)

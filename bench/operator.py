@@ -48,6 +48,9 @@ class Operator:
         tolerance: the largest absolute error allowed, or a function of the case's keys that gives
             it. By default it follows the data.
         toggles: environment variables that narrow a run. Results record their values.
+        tuning_db: the database that `auto` follows, relative to the calling file. By default it
+            is `tuning.json` beside the YAML that declares the keys, if there is one.
+        dynamic: the key by whose ranges `tune` stores its choices, unless the YAML names one.
     """
 
     def __init__(
@@ -59,6 +62,8 @@ class Operator:
         mutates: Iterable[int] = (),
         tolerance: float | Function | None = None,
         toggles: Mapping[str, Toggle] | None = None,
+        tuning_db: str | Path | None = None,
+        dynamic: str | None = None,
     ) -> None:
         self.name = name
         self.file = Path(sys._getframe(1).f_code.co_filename).absolute()
@@ -68,6 +73,8 @@ class Operator:
         self.mutates = tuple(mutates)
         self.tolerance = tolerance
         self.toggles = dict(toggles or {})
+        self.tuning_db = None if tuning_db is None else self.file.parent / tuning_db
+        self.dynamic = dynamic
         self.contenders: dict[str, Contender] = {}
         self.upcast = True
         self.make_inputs: Function | None = None
@@ -139,6 +146,8 @@ class Operator:
         for name in self.contenders:
             if any(name in group or name == AUTO for group in generated):
                 raise InputError(f"{self.file}: {name!r} is also a generated variant's name")
+            if name == AUTO and self.tuning_db:
+                raise InputError(f"{self.file}: with a database, {AUTO!r} is the tuned variant")
 
     def _contender(
         self,

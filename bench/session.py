@@ -2,10 +2,12 @@
 
 import gc
 import uuid
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from typing import Any, Protocol
 
+from wavebench.bench.auto import Auto, notes_on
 from wavebench.bench.case_run import CaseRun, Entry
 from wavebench.bench.cases import choose_cases, read_toggles
 from wavebench.bench.devices import open_device
@@ -13,11 +15,26 @@ from wavebench.bench.loader import load_operator
 from wavebench.bench.results import Row, case_label, new_row, without_time
 from wavebench.bench.settings import Settings
 from wavebench.bench.survey import Survey
+from wavebench.codegen.algorithms import base_name, join_name
 from wavebench.codegen.artifact import Artifact
 from wavebench.codegen.compiler import CachingCompiler
 from wavebench.codegen.errors import InputError, Unsupported, suggest
 from wavebench.codegen.interface import Case
 from wavebench.codegen.library import AUTO
+
+Announce = Callable[[str | None, str], None]
+
+
+class Errand(Protocol):
+    """Work that a tool asks of a session in place of one of its cases."""
+
+    def run(
+        self,
+        session: "Session",
+        settled: dict[str, Row],
+        eager: Collection[str],
+        announce: Announce,
+    ) -> Any: ...
 
 
 class Session:
@@ -41,6 +58,7 @@ class Session:
             library.check_wave(self.target)
         if self.artifact is not None:
             self.target = self.artifact.plan_target(self.target)
+        self.auto = Auto(self.operator, self.device, self.target, self.artifact)
         self.process = uuid.uuid4().hex[:8]
         cases, self.notes = choose_cases(self.operator, settings, self.device.software)
         self._check_names()
@@ -63,26 +81,42 @@ class Session:
         recorded = {name: getattr(settings, name) for name in kept}
         recorded |= {"chain": settings.chain or "auto", "environment": self.toggles}
         rows = [[entry.row for entry in self.entries(n)] for n in range(len(self.cases))]
-        return Survey(build, self.device.describe(), recorded, self.notes + self.device.notes, rows)
+        notes = self.notes + notes_on([row for case in rows for row in case]) + self.device.notes
+        return Survey(build, self.device.describe(), recorded, notes, rows)
 
     def compile(self, report: Callable[[int, int], None]) -> None:
-        plans = [e.plan for n in range(len(self.cases)) for e in self.entries(n) if e.plan]
-        self.device.prepare([d.kernel for plan in plans for d in plan.dispatches], report)
+        self.prepare((e for n in range(len(self.cases)) for e in self.entries(n)), report)
+
+    def prepare(self, entries: Iterable[Entry], report: Callable[[int, int], None]) -> None:
+        self.device.prepare([k for e in entries if e.plan for k in e.plan.kernels()], report)
 
     def run_case(
         self,
-        number: int,
+        number: int | Errand,
         settled: dict[str, Row],
         eager: Collection[str],
-        announce: Callable[[str | None, str], None],
+        announce: Announce,
+    ) -> Any:
+        """The case's rows. `settled` holds those of variants that have already cost a process."""
+        if not isinstance(number, int):
+            return number.run(self, settled, eager, announce)
+        return self.run(*self.cases[number], self.settings, settled, eager, announce)
+
+    def run(
+        self,
+        case: Case,
+        names: Sequence[str],
+        settings: Settings,
+        settled: dict[str, Row],
+        eager: Collection[str],
+        announce: Announce,
     ) -> list[Row]:
-        """`settled` holds the rows of variants that have already cost a process."""
-        entries = self.entries(number)
+        entries = [self.entry(case, name) for name in names]
         for entry in entries:
             name = entry.row["variant"]
             entry.row, entry.replayable = settled.get(name, entry.row), name not in eager
-        run = CaseRun(self.operator, self.device, self.settings, announce)
-        rows = run.run(self.cases[number][0], entries)
+        run = CaseRun(self.operator, self.device, settings, announce)
+        rows = run.run(case, entries)
         for row in rows:
             row["processes"] = [self.process] * len(row["samples_us"])
         del run, entries
@@ -92,36 +126,58 @@ class Session:
 
     def entries(self, number: int) -> list[Entry]:
         case, names = self.cases[number]
-        return [self._entry(case, name) for name in names]
+        return [self.entry(case, name) for name in names]
 
-    def _entry(self, case: Case, name: str) -> Entry:
+    def entry(self, case: Case, name: str) -> Entry:
         mode = {"cache": self.settings.cache, "chain": self.settings.chain or "auto"}
         row = new_row(self.operator.name, case, name, backend=self.device.target.backend, **mode)
+        try:
+            if name != AUTO or not self.auto.exists:
+                return self._entry(case, name, row)
+            entry, pick = self.auto.choose(case, lambda picked: self._entry(case, picked, row))
+        except Unsupported as reason:
+            return Entry(without_time(row, "skipped", str(reason)))
+        said = self.auto.describe(pick)
+        facts = said.pop("facts", {}) | entry.row.get("facts", {})
+        entry.row |= said | ({"facts": facts} if facts else {})
+        return entry
+
+    def algorithms(self, case: Case, name: str, near: bool = False) -> list[str]:
+        """For a variant that calls a library: where a search starts, or the names `near` this."""
+        plan = self.entry(case, name).plan
+        found = self.device.algorithms(plan, near) if plan else []
+        return list(dict.fromkeys(join_name(base_name(name), each) for each in found))
+
+    def _entry(self, case: Case, name: str, row: Row) -> Entry:
         if contender := self.operator.contenders.get(name):
             row["role"] = contender.role
             return Entry(row, function=contender.function, prepare=contender.prepare)
         assert self.operator.library is not None
-        try:
-            plan = self.operator.library.plan(name, case, self.target)
-        except Unsupported as reason:
-            return Entry(without_time(row, "skipped", str(reason)))
-        if name == AUTO:
-            row["picked"] = plan.variant
+        plan = self.operator.library.plan(name, case, self.target)
+        self.device.admit(plan)
         if plan.facts:
             row["facts"] = dict(plan.facts)
         return Entry(row, plan=plan)
 
     def _available(self) -> list[str]:
-        library, target = self.operator.library, self.target
-        written = [
-            c.name for c in self.operator.contenders.values() if target.backend in c.backends
-        ]
-        return (library.names(target) if library else []) + written
+        contenders = self.operator.contenders.values()
+        written = [c.name for c in contenders if self.target.backend in c.backends]
+        return [AUTO] * self.auto.exists + self.auto.generated + written
+
+    def _with_algorithms(self, case: Case) -> list[str]:
+        """`cublaslt:id=6` names one algorithm, and `cublaslt:*` those where a search starts."""
+        names = []
+        for pattern in self.settings.variants:
+            if ":" in pattern and base_name(pattern) in self.auto.generated:
+                many = any(letter in pattern for letter in "*?[")
+                names += self.algorithms(case, base_name(pattern)) if many else [pattern]
+        return list(dict.fromkeys(names))
 
     def _check_names(self) -> None:
         available = self._available()
         for pattern in self.settings.variants:
-            if not any(_matches(name, pattern) for name in available):
+            known = base_name(pattern) in self.auto.generated
+            if not known and not any(_matches(name, pattern) for name in available):
                 where = f"{self.operator.name} on {self.device.target.backend}"
                 raise InputError(
                     f"{where} has no variant {pattern!r}; {suggest(pattern, available)}"
@@ -141,7 +197,8 @@ class Session:
             texts = [f"{label}/{name}", label, name, *label.split(",")]
             return all(any(_matches(text, glob) for text in texts) for glob in settings.filters)
 
-        return [name for name in self._available() if wanted(name) and passes(name)]
+        names = self._available() + self._with_algorithms(case)
+        return [name for name in names if wanted(name) and passes(name)]
 
 
 def _matches(text: str, pattern: str) -> bool:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from wavebench.codegen.errors import Unsupported
+from wavebench.codegen.algorithms import base_name
+from wavebench.codegen.errors import InputError, Unsupported
 from wavebench.codegen.interface import Case
 from wavebench.codegen.library import AUTO, Library
-from wavebench.codegen.plan import Kernel, Plan
+from wavebench.codegen.plan import CUBLASLT, Kernel, Plan
 from wavebench.codegen.targets import Target
 from wavebench.codegen.variants import TARGET_NAMES
 
@@ -18,7 +19,7 @@ class Coverage:
     unreached: list[str] = field(default_factory=list)  # those that no declared case selects
 
     def kernels(self) -> list[Kernel]:
-        found = {d.kernel.key: d.kernel for _, plan in self.plans for d in plan.dispatches}
+        found = {kernel.key: kernel for _, plan in self.plans for kernel in plan.kernels()}
         return [found[key] for key in sorted(found)]
 
 
@@ -45,7 +46,26 @@ def coverage(library: Library, target: Target) -> Coverage:
             covered.plans.append(first)
         else:
             covered.unreached.append(name)
+    variants = library.variants[target.family]
+    for case, name in _named_cases(library, target):
+        if base_name(name) in variants and _suits(library, base_name(name), target):
+            try:
+                covered.plans.append((case, library.plan(name, case, target)))
+            except (Unsupported, InputError):
+                continue  # `auto` passes over it too, and says so.
+            covered.table += {base_name(name)} - set(covered.table)
     return covered
+
+
+def _named_cases(library: Library, target: Target) -> Iterator[tuple[Case, str]]:
+    """The config lines, and this arch's tuned choices at the sizes where they were measured."""
+    yield from library.config.cases() if library.config else ()
+    for entry in library.table(target).tuned.entries:
+        for choice in entry.choices if entry.machine.arch == target.arch else ():
+            try:
+                yield library.interface.complete(entry.structure.case(choice.at)), choice.use
+            except InputError:
+                continue  # The operator's keys have changed, so nothing matches the entry.
 
 
 def _plan(library: Library, name: str, case: Case, target: Target) -> Iterator[Plan]:
@@ -60,9 +80,7 @@ def _suits(library: Library, name: str, target: Target) -> bool:
     variant = library.variants[target.family].get(name)
     if variant is None:
         return True  # It will be found unreached.
-    languages = {dispatch.language for dispatch in variant.dispatches}
+    needs_nvidia = variant.languages & {"cuda", CUBLASLT}
     on_target = [c for c in variant.when if c.names <= {*TARGET_NAMES, *variant.params}]
     scope = vars(target) | dict(variant.params)
-    return ("cuda" not in languages or target.backend == "cuda") and all(
-        c(scope) for c in on_target
-    )
+    return (not needs_nvidia or target.backend == "cuda") and all(c(scope) for c in on_target)

@@ -9,6 +9,9 @@ from wavebench.codegen.dtypes import DTYPES
 from wavebench.codegen.errors import suggest
 from wavebench.codegen.expressions import FUNCTIONS, Expression, expression_list
 from wavebench.codegen.templates import INCLUDES, environment
+from wavebench.codegen.tuning import schema
+from wavebench.codegen.tuning.entries import Entry
+from wavebench.codegen.tuning.lookup import TunedTable
 from wavebench.codegen.yaml_tree import Node
 
 
@@ -31,14 +34,16 @@ class Rule:
 @dataclass(frozen=True)
 class Table:
     wave: int | None
-    variants: tuple[str, ...]
-    choices: Callable[[Mapping[str, Any]], Iterator[str]]
+    variants: tuple[str, ...]  # that the rules name
+    choices: Callable[[Mapping[str, Any]], Iterator[str]]  # by the rules
+    tuned: TunedTable
 
     @classmethod
     def load(cls, source: str, name: str) -> "Table":
         module: dict[str, Any] = {}
         exec(compile(source, name, "exec"), module)
-        return cls(module["WAVE"], module["VARIANTS"], module["choices"])
+        tuned = TunedTable(schema.from_json(module["TUNED"], name))
+        return cls(module["WAVE"], module["VARIANTS"], module["choices"], tuned)
 
 
 def table_name(family: str, wave: int) -> str:
@@ -46,7 +51,12 @@ def table_name(family: str, wave: int) -> str:
     return "shaders.py" if family == "shader" else f"wave{wave}.py"
 
 
-def emit_table(rules: Sequence[Rule], wave: int | None) -> str:
+def table_of(entry: Entry) -> str:
+    machine = entry.machine
+    return table_name("shader" if machine.backend == "vulkan" else "kernel", machine.wave)
+
+
+def emit_table(rules: Sequence[Rule], wave: int | None, tuned: Sequence[Entry] = ()) -> str:
     """Python source. Conditions on the wave alone are settled here, so a table has only its own."""
     kept = []
     open_conditions: list[Expression] = []
@@ -59,8 +69,10 @@ def emit_table(rules: Sequence[Rule], wave: int | None) -> str:
         kept.append({"use": rule.use, "condition": " and ".join(texts)})
         open_conditions += rest
     words = {word for c in open_conditions for word in re.findall(r"\w+", c.text)}
-    template = environment(INCLUDES).get_template("dispatch_table.py.jinja")
-    return template.render(
+    jinja = environment(INCLUDES)
+    jinja.filters["literal"] = ascii
+    return jinja.get_template("dispatch_table.py.jinja").render(
+        tuned=[schema.to_json(entry, measurements=False) for entry in tuned],
         title=f"wave{wave} devices" if wave else "Vulkan devices",
         wave=wave,
         rules=kept,

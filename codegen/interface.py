@@ -12,8 +12,13 @@ from wavebench.codegen.plan import Buffer
 from wavebench.codegen.yaml_tree import Node
 
 Case = dict[str, Any]
-FIELDS = ("operator", "keys", "derived", "require", "inputs", "outputs", "cases")
-SCALARS = {"int32": "i32", "int64": "i64", "float32": "fp32"}
+FIELDS = (
+    *("operator", "keys", "derived", "require", "inputs", "outputs", "cases"),
+    *("tuning", "gemm_config"),
+)
+TEXT = "text"  # an input for the reference and the peers, which no kernel is given
+SCALARS = {"int32": "i32", "int64": "i64", "float32": "fp32", TEXT: TEXT}
+_CONFIG_FIELDS = ("l", "m", "n", "k", "dtype", "layout", "epilogue")
 
 
 @dataclass(frozen=True)
@@ -68,6 +73,21 @@ class Interface:
             name: [case for entry in entries.items() for case in self._expand(entry)]
             for name, entries in root.get("cases").mapping().items()
         }
+        tuning, config = root.get("tuning"), root.get("gemm_config")
+        dynamic = tuning.mapping(("dynamic", "ignore")).get("dynamic")
+        self.dynamic = self._key(dynamic) if dynamic else None
+        self.ignored = tuple(self._key(node) for node in tuning.get("ignore").items())
+        file = config.mapping(("file", "keys")).get("file")
+        self.config_file = file.text() if file else None
+        fields = config.need("keys").mapping(_CONFIG_FIELDS) if config.value else {}
+        self.config_keys = {field: self._key(node) for field, node in fields.items()}
+        for field in "mnk" if config.value else "":
+            config.get("keys").need(field)
+
+    @property
+    def scalars(self) -> dict[str, str]:
+        """The scalar inputs that a kernel may take, with their types."""
+        return {n: s for n, s in self.inputs.items() if isinstance(s, str) and s != TEXT}
 
     def complete(self, partial: Mapping[str, Any]) -> Case:
         """The case with defaults for the keys left out; an impossible one is refused by name."""
@@ -97,6 +117,11 @@ class Interface:
             if name not in scope:
                 scope[name] = default(scope)
         return scope
+
+    def _key(self, node: Node) -> str:
+        if node.text() not in self.keys:
+            node.fail(f"no key {node.value!r}; {suggest(node.value, self.keys)}")
+        return node.text()
 
     def _expand(self, entry: Node) -> list[Case]:
         """A list under a key is an axis. Under `with`, each element sets several keys at once."""

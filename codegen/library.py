@@ -2,22 +2,29 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from wavebench.codegen import config_lines, picking
 from wavebench.codegen import interface as shared
-from wavebench.codegen.dispatch import Rule, Table, emit_table, table_name
+from wavebench.codegen.algorithms import split_name
+from wavebench.codegen.dispatch import Rule, Table, emit_table, table_name, table_of
 from wavebench.codegen.errors import InputError, Unsupported, suggest
 from wavebench.codegen.files import read_text, write_atomically
-from wavebench.codegen.plan import Plan, Source
+from wavebench.codegen.plan import CUBLASLT, Plan, Source
 from wavebench.codegen.planner import Planner
 from wavebench.codegen.targets import DEFAULT_ARCHS, Target, wave_set
 from wavebench.codegen.templates import RenderedSources, Sources
+from wavebench.codegen.tuning.database import SHIPPED, read_database, read_if_present
+from wavebench.codegen.tuning.entries import Entry, Machine
 from wavebench.codegen.variants import TARGET_NAMES, Variant, expand_variants
 from wavebench.codegen.yaml_tree import Node, load_yaml
 
 AUTO = "auto"
 INDEX = "index.json"
+CONFIG_TABLE = "dispatch/config.py"
 
 
 class Library:
@@ -28,12 +35,16 @@ class Library:
         self.files = list(roots)
         self.archs = tuple(archs)
         self.waves = wave_set(archs)
-        self.interface = shared.Interface(_interface_root(roots))
+        declaring = _interface_file(roots)
+        self.interface = shared.Interface(roots[declaring])
+        self.home = declaring.parent  # of the operator's own database and config file
         self.sources = Sources(self.waves)
         self.variants: dict[str, dict[str, Variant]] = {}  # by family, then name
         self.rules: dict[str, list[Rule]] = {}  # by family
         self.folder: Path | None = None
         self._tables: dict[str, Table] = {}
+        self._database: list[Entry] | None = None  # in place of the operator's own
+        self._configs: list[config_lines.ConfigTable] = []  # ahead of its own
         self._templates: dict[str, Path] = {}
         for path, root in roots.items():
             self._add(root, path.parent)
@@ -60,16 +71,36 @@ class Library:
             write_atomically(folder / "sources" / source.name, source.text)
         for name in self.table_names():
             write_atomically(folder / "dispatch" / name, self._table_source(name))
+        if table := self._config_source():
+            write_atomically(folder / CONFIG_TABLE, table)
         index = {"files": list(files), "archs": self.archs, "uses": self.sources.uses}
         write_atomically(folder / INDEX, json.dumps(index, indent=1, sort_keys=True) + "\n")
 
+    def use_database(self, path: Path | None) -> None:
+        """In place of the operator's own. None leaves only the rules."""
+        self._database = self._own(read_database(path)) if path else []
+        self._tables.clear()
+
+    def use_configs(self, files: Iterable[Path]) -> None:
+        """Their lines come before those of the operator's own file."""
+        self._configs = [config_lines.ConfigTable(self.interface, config_lines.table_source(files))]
+
+    @cached_property
+    def config(self) -> config_lines.ConfigTable | None:
+        source = self._config_source()
+        return config_lines.ConfigTable(self.interface, source) if source else None
+
     def every_source(self) -> list[Source]:
-        variants = [variant for group in self.variants.values() for variant in group.values()]
+        variants = [
+            replace(v, dispatches=tuple(d for d in v.dispatches if d.language != CUBLASLT))
+            for group in self.variants.values()
+            for v in group.values()
+        ]
         return list({s.name: s for v in variants for s in self.sources.every(v)}.values())
 
     def names(self, target: Target) -> list[str]:
         """Every variant written for this kind of device."""
-        automatic = [AUTO] if self.rules.get(target.family) else []
+        automatic = [AUTO] if target.family in self._automatic() else []
         return automatic + list(self.variants.get(target.family, {}))
 
     def in_sweep(self, name: str, case: Mapping[str, Any], target: Target) -> bool:
@@ -81,14 +112,35 @@ class Library:
         return all(condition(scope) for condition in variant.sweep)
 
     def plan(self, name: str, case: Mapping[str, Any], target: Target) -> Plan:
-        if name == AUTO:
-            return self._first_that_applies(self.choices(case, target), case, target)
+        """`auto` is what runs on a device that has not been tuned."""
         variants = self.variants.get(target.family, {})
+        if name == AUTO:
+            offers = self.offers(case, target)
+            plan, _ = picking.first_that_fits(
+                offers, variants, lambda n: self.plan(n, case, target)
+            )
+            return plan
+        name, algorithm = split_name(name)
         if name not in variants:
             raise InputError(f"no variant {name!r} for {target.backend}; {suggest(name, variants)}")
-        return Planner(self.interface, self.sources, variants[name], case, target).plan()
+        return Planner(self.interface, self.sources, variants[name], case, target, algorithm).plan()
+
+    def offers(
+        self,
+        case: Mapping[str, Any],
+        target: Target,
+        machine: Machine | None = None,
+        dynamic: str | None = None,
+    ) -> Iterator[picking.Pick]:
+        """What `auto` would run, best first. `dynamic` keeps to the entries for that dimension."""
+        scope = self.interface.scope(case)
+        keys = {key: scope[key] for key in self.interface.keys}
+        lines = (table.pick(keys) for table in (*self._configs, self.config) if table)
+        tuned = self.table(target).tuned.find(keys, machine, dynamic) if machine else None
+        return picking.offers(filter(None, lines), tuned, self.choices(case, target))
 
     def choices(self, case: Mapping[str, Any], target: Target) -> Iterator[str]:
+        """By the rules alone."""
         return self.table(target).choices(self.interface.scope(case) | vars(target))
 
     def table(self, target: Target) -> Table:
@@ -110,29 +162,45 @@ class Library:
         """The family and wave size of each table that this build has."""
         return {
             table_name(family, wave): (family, None if family == "shader" else wave)
-            for family, rules in self.rules.items()
+            for family in self._automatic()
             for wave in self.waves
-            if rules
         }
+
+    def _automatic(self) -> list[str]:
+        """The families that have an `auto`: by rules, or by measurements alone."""
+        if self.folder is not None and self._database is None:
+            tables = {path.name for path in (self.folder / "dispatch").glob("*.py")}
+        else:
+            tables = {table_of(entry) for entry in self._entries()}
+        return [
+            family
+            for family in self.variants
+            if self.rules.get(family) or tables & {table_name(family, w) for w in self.waves}
+        ]
+
+    def _entries(self) -> list[Entry]:
+        if self._database is None:
+            self._database = self._own(read_if_present(self.home / SHIPPED))
+        return self._database
+
+    def _own(self, entries: Iterable[Entry]) -> list[Entry]:
+        return [entry for entry in entries if entry.structure.op == self.interface.name]
+
+    def _config_source(self) -> str | None:
+        if self.interface.config_file is None:
+            return None
+        if self.folder is not None:
+            return read_text(self.folder / CONFIG_TABLE)
+        return config_lines.table_source([self.home / self.interface.config_file])
 
     def _table_source(self, name: str) -> str:
         if name not in self.table_names():
             raise Unsupported(f"{self.interface.name} has no `auto` rules for this kind of device")
-        if self.folder is not None:
+        if self.folder is not None and self._database is None:
             return read_text(self.folder / "dispatch" / name)
         family, wave = self.table_names()[name]
-        return emit_table(self.rules[family], wave)
-
-    def _first_that_applies(
-        self, names: Iterable[str], case: Mapping[str, Any], target: Target
-    ) -> Plan:
-        reasons = []
-        for name in names:
-            try:
-                return self.plan(name, case, target)
-            except Unsupported as reason:
-                reasons.append(f"{name}: {reason}")
-        raise Unsupported("; ".join(reasons) or "no rule of the dispatch table matches")
+        tuned = [entry for entry in self._entries() if table_of(entry) == name]
+        return emit_table(self.rules.get(family, []), wave, tuned)
 
     def _add(self, root: Node, folder: Path) -> None:
         families = set()
@@ -142,7 +210,7 @@ class Library:
                 raise InputError(f"{variant.place}: {variant.name!r} is also made at {first.place}")
             group[variant.name] = variant
             families.add(variant.family)
-            for dispatch in variant.dispatches:
+            for dispatch in (d for d in variant.dispatches if d.language != CUBLASLT):
                 other = self._templates.setdefault(dispatch.template.name, dispatch.template)
                 if other != dispatch.template:
                     raise InputError(f"{dispatch.place}: {other} has the same file name")
@@ -157,10 +225,11 @@ class Library:
             self.rules.setdefault(family, []).extend(parsed)
 
 
-def _interface_root(roots: Mapping[Path, Node]) -> Node:
-    found = [root for root in roots.values() if set(root.mapping()) & set(shared.FIELDS)]
+def _interface_file(roots: Mapping[Path, Node]) -> Path:
+    found = [path for path, root in roots.items() if set(root.mapping()) & set(shared.FIELDS)]
     if not found:
         raise InputError(f"none of {', '.join(map(str, roots))} declares `operator` and its `keys`")
     if len(found) > 1:
-        found[1].fail(f"the operator's keys and operands are already declared at {found[0].place}")
+        first, second = roots[found[0]], roots[found[1]]
+        second.fail(f"the operator's keys and operands are already declared at {first.place}")
     return found[0]

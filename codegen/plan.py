@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from wavebench.codegen.dtypes import size_of
 
 Constant = bool | int | float | str
+CUBLASLT = "cublaslt"
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,20 @@ class Parameter(NamedTuple):
 
 @dataclass(frozen=True)
 class Kernel:
-    """Everything that decides a binary, apart from the arch and the compiler."""
+    """Everything that decides a binary, apart from the arch and the compiler.
+
+    A library's routine has no binary: its constants are the problem, and its options the algorithm.
+    """
 
     source: Source
     entry: str
     parameters: tuple[Parameter, ...] = ()
     constants: tuple[tuple[str, Constant | None], ...] = ()
     options: tuple[tuple[str, Constant], ...] = ()
+
+    @property
+    def in_library(self) -> bool:
+        return self.source.language == CUBLASLT
 
     @cached_property
     def key(self) -> str:
@@ -111,3 +119,7 @@ class Plan:
     scratch: Mapping[str, Buffer]
     dispatches: tuple[Dispatch, ...]
     facts: Mapping[str, Any] = field(default_factory=dict)  # shown beside the measured time
+
+    def kernels(self) -> list[Kernel]:
+        """Those that must be compiled."""
+        return [d.kernel for d in self.dispatches if not d.kernel.in_library]

@@ -3,15 +3,26 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from wavebench.codegen.algorithms import Algorithm, join_name
 from wavebench.codegen.dtypes import DTYPES
 from wavebench.codegen.errors import InputError, Unsupported, suggest
 from wavebench.codegen.expressions import Expression
 from wavebench.codegen.interface import SCALARS, BufferSpec, Interface
-from wavebench.codegen.plan import Argument, Buffer, Dispatch, Kernel, Parameter, Plan, Ref
+from wavebench.codegen.plan import (
+    CUBLASLT,
+    Argument,
+    Buffer,
+    Dispatch,
+    Kernel,
+    Parameter,
+    Plan,
+    Ref,
+    Source,
+)
 from wavebench.codegen.signature import read_signature
 from wavebench.codegen.targets import Target
 from wavebench.codegen.templates import Sources
-from wavebench.codegen.variants import DispatchSpec, Variant
+from wavebench.codegen.variants import MATMUL_VALUES, DispatchSpec, Variant
 
 STORAGES = ("buffer", "texture")
 
@@ -43,10 +54,14 @@ class Planner:
         variant: Variant,
         case: Mapping[str, Any],
         target: Target,
+        algorithm: Algorithm | None = None,
     ) -> None:
+        if algorithm and CUBLASLT not in variant.languages:
+            raise InputError(f"{variant.name} calls no library, so it takes no algorithm")
         self.interface, self.sources, self.variant = interface, sources, variant
+        self.algorithm = algorithm or {}
         self.scope = variant_scope(interface, variant, case, target)
-        self.scalars = {n: s for n, s in interface.inputs.items() if isinstance(s, str)}
+        self.scalars = interface.scalars
         specs = {**interface.inputs, **interface.outputs, **variant.scratch}
         self.buffers = {n: self._buffer(n, s) for n, s in specs.items() if not isinstance(s, str)}
 
@@ -56,7 +71,7 @@ class Planner:
 
         wanted = [d for d in self.variant.dispatches if all(c(self.scope) for c in d.when)]
         return Plan(
-            variant=self.variant.name,
+            variant=join_name(self.variant.name, self.algorithm),
             inputs={name: self.buffers.get(name) for name in self.interface.inputs},
             outputs=present(self.interface.outputs),
             scratch=present(self.variant.scratch),
@@ -77,6 +92,8 @@ class Planner:
         scope = dict(self.scope)
         for name, expression in spec.let.items():
             scope[name] = expression(scope)
+        if spec.language == CUBLASLT:
+            return self._matmul(spec, scope)
         grid = _triple(spec.grid, scope)
         if spec.language == "glsl":
             return self._shader(spec, scope, grid)
@@ -124,6 +141,34 @@ class Planner:
         parameters = tuple(parameter for parameter, _ in slots)
         kernel = Kernel(source, entry, parameters, tuple(constants.items()), options)
         return Dispatch(spec.name, kernel, grid, tuple(argument for _, argument in slots))
+
+    def _matmul(self, spec: DispatchSpec, scope: Mapping[str, Any]) -> Dispatch:
+        """With no algorithm, the library's heuristic chooses."""
+        if scope["backend"] != "cuda":
+            raise Unsupported("is cuBLASLt, which needs an NVIDIA GPU")
+        a, b, bias, out = (self.buffers[name] for name in spec.bindings)
+        L, M, N, K = (scope[name] for name in "LMNK")
+        for name, buffer, count in zip(
+            spec.bindings, (a, b, bias, out), (L * M * K, L * K * N, N, L * M * N), strict=True
+        ):
+            absent_bias = buffer is None and name == spec.bindings[2]
+            if not absent_bias and not (
+                a and buffer and (buffer.count, buffer.dtype) == (count, a.dtype)
+            ):
+                raise InputError(
+                    f"{spec.place}: {name} needs {count} elements, of one type with the rest"
+                )
+        assert a is not None
+        problem = {name: scope[name] for name in MATMUL_VALUES}
+        problem |= {"dtype": a.dtype, "biased": bias is not None}
+        pointer = "*" + DTYPES[a.dtype].triton
+        parameters = tuple(Parameter(name, pointer, scope["aligned"]) for name in spec.bindings)
+        source = Source(CUBLASLT, CUBLASLT, CUBLASLT, "")
+        kernel = Kernel(
+            source, "matmul", parameters, tuple(problem.items()), tuple(self.algorithm.items())
+        )
+        arguments = tuple(Ref(name) if self.buffers[name] else 0 for name in spec.bindings)
+        return Dispatch(spec.name, kernel, (1, 1, 1), arguments)
 
     def _check_c_type(self, spec: DispatchSpec, name: str, declared: str) -> None:
         """C++ fixes a parameter's type, and would read a value of another as garbage."""

@@ -19,7 +19,11 @@ RECORDS = "records.json"
 
 
 def render(output: str, archs: str, *files: str) -> None:
-    Library(map(Path, files), parse_archs(archs)).write(Path(output))
+    """`files` are the YAML files, and the tuning database if there is one."""
+    lists = [Path(file) for file in files if file.endswith(".yaml")]
+    library = Library(lists, parse_archs(archs))
+    library.use_database(next((Path(file) for file in files if Path(file) not in lists), None))
+    library.write(Path(output))
 
 
 def split(generated: str, *outputs: str) -> None:

@@ -52,7 +52,7 @@ def _validate_arch(artifact: Artifact, library: Library, target: Target) -> Arch
             f"table entry {name} has no code object: no declared case selects it"
         )
     for _, plan in covered.plans:
-        for dispatch in plan.dispatches:
+        for dispatch in (d for d in plan.dispatches if not d.kernel.in_library):
             found = artifact.record(dispatch.kernel, target)
             if found is None:
                 report.problems.append(f"{plan.variant} has no code object for {dispatch.name}")

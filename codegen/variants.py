@@ -9,7 +9,7 @@ from pathlib import Path
 from wavebench.codegen.errors import suggest
 from wavebench.codegen.expressions import Expression, expression_list, expressions
 from wavebench.codegen.interface import BufferSpec, Interface
-from wavebench.codegen.plan import Constant
+from wavebench.codegen.plan import CUBLASLT, Constant
 from wavebench.codegen.yaml_tree import Node
 
 TARGET_NAMES = ("backend", "arch", "wave", "units", "max_shared", "max_threads")
@@ -21,7 +21,10 @@ _DISPATCH_FIELDS = {
     "triton": ("name", "template", "entry", "when", "grid", "let", "warps", "stages"),
     "cuda": ("name", "template", "entry", "when", "grid", "let", "threads", "shared"),
     "glsl": ("name", "template", "when", "grid", "let", "local", "bindings", "push", "specialize"),
+    CUBLASLT: ("name", "library", "when", "let", "bindings"),
 }
+# The values that describe a product to cuBLASLt, found by name as a kernel's parameters are.
+MATMUL_VALUES = ("L", "M", "N", "K", "a_by_columns", "b_by_columns", "activation", "aligned")
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,10 @@ class Variant:
     @property
     def family(self) -> str:
         return "shader" if self.dispatches[0].language == "glsl" else "kernel"
+
+    @property
+    def languages(self) -> set[str]:
+        return {dispatch.language for dispatch in self.dispatches}
 
 
 def expand_variants(root: Node, folder: Path, interface: Interface) -> Iterator[Variant]:
@@ -155,14 +162,27 @@ def _parse(entry: Node, folder: Path, params: Mapping[str, Constant]) -> Variant
     )
 
 
-def _dispatch(node: Node, folder: Path) -> DispatchSpec:
+def _template(node: Node) -> tuple[str, str]:
+    """With its language. A library's name stands for both."""
+    if "library" in node.mapping():
+        if node.need("library").text() != CUBLASLT:
+            node.need("library").fail(f"the only library is {CUBLASLT}")
+        if len(node.need("bindings").items()) != 4:
+            node.need("bindings").fail(f"{CUBLASLT} binds four buffers: a, b, the bias, the output")
+        return CUBLASLT, CUBLASLT
     template = node.need("template").text()
     language = next((lang for end, lang in LANGUAGES.items() if template.endswith(end)), None)
     if language is None:
         node.need("template").fail(f"a template's name ends in {' or '.join(LANGUAGES)}")
+    node.need("grid")
+    return template, language
+
+
+def _dispatch(node: Node, folder: Path) -> DispatchSpec:
+    template, language = _template(node)
     fields = node.mapping(_DISPATCH_FIELDS[language])
-    grid, local = expression_list(node.need("grid")), expression_list(node.get("local"))
-    if language != "triton":
+    grid, local = expression_list(node.get("grid")), expression_list(node.get("local"))
+    if language in ("glsl", "cuda"):
         node.need("local" if language == "glsl" else "threads")
     if len(grid) > 3 or len(local) > 3:
         node.fail("a grid or local size has at most three dimensions")
@@ -218,9 +238,13 @@ def _check_dispatch(
     for group in (dispatch.grid, dispatch.local, dispatch.specialize, dispatch.options.values()):
         for expression in group:
             expression.check(known)
+    if dispatch.language == CUBLASLT and (missing := set(MATMUL_VALUES) - known):
+        Node(None, dispatch.place).fail(
+            f"{CUBLASLT} needs a value for {', '.join(sorted(missing))}"
+        )
     scalars = {name for name, spec in interface.inputs.items() if isinstance(spec, str)}
     for expression in dispatch.push:
-        if expression.text not in scalars:
+        if expression.text not in interface.scalars:
             expression.check(known)
     for name in dispatch.bindings:
         if name not in operands - scalars:

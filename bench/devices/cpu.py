@@ -17,6 +17,7 @@ from wavebench.bench.operator import Function
 from wavebench.bench.timeline import Activity, Replay
 from wavebench.codegen.plan import Plan
 from wavebench.codegen.targets import DEFAULT_ARCHS, Target, target_for
+from wavebench.codegen.tuning.entries import Machine
 
 
 def _system_value(file: str, key: str) -> str | None:
@@ -104,6 +105,12 @@ class CpuDevice(Device):
             "torch": str(torch.__version__),
             "ceilings": dict(self.ceilings),
         }
+
+    def machine(self) -> Machine:
+        libraries = {"torch": str(torch.__version__)}
+        return Machine(
+            self.describe()["device"], "cpu", self.target.arch, self.target.wave, libraries
+        )
 
     def load(self, plan: Plan) -> Function:
         return interpreter.InterpretedPlan(plan)

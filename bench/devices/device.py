@@ -9,8 +9,10 @@ import torch
 
 from wavebench.bench.operator import Function
 from wavebench.bench.timeline import Replay
+from wavebench.codegen.algorithms import Algorithm
 from wavebench.codegen.plan import Kernel, Plan
 from wavebench.codegen.targets import Target
+from wavebench.codegen.tuning.entries import Machine
 
 
 class NotReplayable(Exception):
@@ -49,6 +51,10 @@ class Device(ABC):
         """The results' `runtime`."""
 
     @abstractmethod
+    def machine(self) -> Machine:
+        """What the tuning database knows this device by."""
+
+    @abstractmethod
     def load(self, plan: Plan) -> Function:
         """A function from the operator's inputs to its outputs. May raise Unsupported."""
 
@@ -84,6 +90,14 @@ class Device(ABC):
     def prepare(self, kernels: Iterable[Kernel], report: Callable[[int, int], None]) -> None:
         """Compiles ahead, reporting (done, total)."""
         return None
+
+    def admit(self, plan: Plan) -> None:
+        """Raises Unsupported if a library refuses the plan's algorithm for its shape."""
+        return None
+
+    def algorithms(self, plan: Plan, near: bool) -> list[Algorithm]:
+        """For a plan that calls a library: where a search starts, or those `near` its own."""
+        return []
 
     def throttle_reasons(self) -> list[str]:
         return []

@@ -11,6 +11,7 @@ from wavebench.codegen.binary import Binary
 
 _MAX_DYNAMIC_SHARED = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 _STATIC_SHARED_LIMIT = 48 << 10
+_HIP = "libamdhip64.so"
 
 
 class DriverError(RuntimeError):
@@ -21,7 +22,7 @@ class Driver:
     def __init__(self, backend: str) -> None:
         self.backend = backend
         cuda = backend == "cuda"
-        self._library = ctypes.CDLL("libcuda.so.1" if cuda else _loaded_hip())
+        self._library = ctypes.CDLL("libcuda.so.1" if cuda else loaded_library(_HIP) or _HIP)
         prefix = "cu" if cuda else "hip"
         self._load = self._bind(f"{prefix}ModuleLoadData", POINTER(c_void_p), c_char_p)
         self._find = self._bind(f"{prefix}ModuleGetFunction", POINTER(c_void_p), c_void_p, c_char_p)
@@ -78,12 +79,12 @@ class Driver:
         return function
 
 
-def _loaded_hip() -> str:
-    """The copy of HIP that torch uses. Another would have streams and memory of its own."""
+def loaded_library(name: str) -> str | None:
+    """The path of the copy that torch uses. Another would have streams and memory of its own."""
     for line in Path("/proc/self/maps").read_text().splitlines():
-        if "/libamdhip64.so" in line:
+        if f"/{name}" in line:
             return line[line.index("/") :]
-    return "libamdhip64.so"
+    return None
 
 
 @cache

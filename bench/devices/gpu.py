@@ -8,16 +8,20 @@ from typing import Any
 
 import torch
 
-from wavebench.bench.devices import kineto
+from wavebench.bench.devices import cublaslt_api, cublaslt_search, kineto
+from wavebench.bench.devices.cublaslt import Matmul
 from wavebench.bench.devices.device import Device, NotReplayable, Stopwatch
 from wavebench.bench.devices.launcher import Launcher, gpu_target
+from wavebench.bench.devices.machines import gpu_machine
 from wavebench.bench.devices.nvml import Monitor
 from wavebench.bench.operator import Function
 from wavebench.codegen import triton_compiler
+from wavebench.codegen.algorithms import Algorithm
 from wavebench.codegen.binary import Binaries
 from wavebench.codegen.compiler import CachingCompiler
 from wavebench.codegen.plan import Kernel, Plan
 from wavebench.codegen.probes import probes
+from wavebench.codegen.tuning.entries import Machine
 
 _MIB = 1 << 20
 
@@ -89,8 +93,23 @@ class GpuDevice(Device):
             "torch": str(torch.__version__),
             "triton": triton_compiler.version().split()[-1],
             "cudnn": torch.backends.cudnn.version(),
+            "cublaslt": self.machine().libraries.get("cublaslt"),
             "ceilings": dict(self._ceilings),
         }
+
+    def machine(self) -> Machine:
+        return gpu_machine(self.tensors.index)
+
+    def admit(self, plan: Plan) -> None:
+        for matmul, algorithm in self._library_calls(plan):
+            matmul.resolve(algorithm)
+
+    def algorithms(self, plan: Plan, near: bool) -> list[Algorithm]:
+        for matmul, algorithm in self._library_calls(plan):
+            if near:
+                return cublaslt_search.neighbours(matmul, algorithm)
+            return cublaslt_search.starting_points(matmul)
+        return []
 
     def prepare(self, kernels: Iterable[Kernel], report: Callable[[int, int], None]) -> None:
         self.binaries.prepare(kernels, self.target, report)
@@ -180,6 +199,11 @@ class GpuDevice(Device):
         if self.target.backend == "cuda":
             return torch.cuda.profiler.profile()
         return contextlib.nullcontext()
+
+    def _library_calls(self, plan: Plan) -> list[tuple[Matmul, dict[str, Any]]]:
+        kernels = [dispatch.kernel for dispatch in plan.dispatches if dispatch.kernel.in_library]
+        index = self.tensors.index
+        return [(Matmul(cublaslt_api.api(), index, k), dict(k.options)) for k in kernels]
 
     def _random_words(self, size: int) -> torch.Tensor:
         return torch.randint(1 << 30, (size // 4,), dtype=torch.int32, device=self.tensors)

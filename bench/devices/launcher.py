@@ -9,10 +9,12 @@ from typing import Any
 
 import torch
 
+from wavebench.bench.devices import cublaslt_api
+from wavebench.bench.devices.cublaslt import WORKSPACE, BoundMatmul
 from wavebench.bench.devices.driver import Driver, driver_for
 from wavebench.codegen.binary import Binaries, Binary
 from wavebench.codegen.errors import Unsupported
-from wavebench.codegen.plan import Dispatch, Plan, Ref
+from wavebench.codegen.plan import Buffer, Dispatch, Plan, Ref
 from wavebench.codegen.targets import Target, arch_name
 
 _SLOT = {"i32": "i4x", "i64": "q", "fp32": "f4x"}  # Every argument has eight bytes.
@@ -99,6 +101,15 @@ class Launcher:
         self._driver = driver_for(target.backend)
         zeroed = {name: buffer for name, buffer in plan.scratch.items() if buffer.zeroed}
         fresh = {**plan.outputs, **{n: b for n, b in plan.scratch.items() if n not in zeroed}}
+        with torch.cuda.device(device):
+            self._driver.make_current(device.index)
+            calls = {
+                number: BoundMatmul(cublaslt_api.api(), device.index, dispatch)
+                for number, dispatch in enumerate(plan.dispatches)
+                if dispatch.kernel.in_library
+            }
+        if workspace := max((call.workspace for call in calls.values()), default=0):
+            fresh[WORKSPACE] = Buffer("uint8", (workspace,))
         slots = {name: slot for slot, name in enumerate([*plan.inputs, *fresh, *zeroed])}
         self._fresh = [(buffer.shape, getattr(torch, buffer.dtype)) for buffer in fresh.values()]
         self._tensors = [slots[name] for name, buffer in plan.inputs.items() if buffer]
@@ -114,10 +125,14 @@ class Launcher:
         aligned = {(p.name, p.align) for p in parameters if p.align > 1 and plan.inputs.get(p.name)}
         self._aligned = [(slots[name], name, align) for name, align in sorted(aligned)]
         self._lock = threading.Lock()  # A dispatch has one argument block.
-        self._dispatches = []
+        self._dispatches: list[BoundDispatch | BoundMatmul] = []
         with torch.cuda.device(device):
             self._driver.make_current(device.index)
-            for dispatch in plan.dispatches:
+            for number, dispatch in enumerate(plan.dispatches):
+                if call := calls.get(number):
+                    call.place(slots)
+                    self._dispatches.append(call)
+                    continue
                 binary = binaries.get(dispatch.kernel, target)
                 if binary.shared > target.max_shared:
                     limit = f"the limit is {target.max_shared}"
@@ -125,6 +140,10 @@ class Launcher:
                 if all(dispatch.grid):
                     bound = BoundDispatch(dispatch, binary, self._driver, device.index, slots)
                     self._dispatches.append(bound)
+
+    def reshape_output(self, shape: tuple[int, ...]) -> None:
+        """Gives the first output another shape of as many elements, which saves a view a call."""
+        self._fresh[0] = (shape, self._fresh[0][1])
 
     def __call__(self, *inputs: Any) -> Any:
         device, index = self._device, self._device.index

@@ -49,7 +49,9 @@ def _rendered_variants_impl(ctx):
         fail("`variants` has templates, but no YAML file that lists them")
     folder = ctx.actions.declare_directory(ctx.label.name)
     archs = ",".join(ctx.attr._archs[ArchsInfo].archs)
-    _step(ctx, "render", [folder.path, archs] + lists, ctx.files.srcs, [folder], "Rendering %{label}")
+    database = [file.path for file in ctx.files.tuning_db]
+    inputs = ctx.files.srcs + ctx.files.tuning_db
+    _step(ctx, "render", [folder.path, archs] + lists + database, inputs, [folder], "Rendering %{label}")
     return DefaultInfo(files = depset([folder]))
 
 def _artifact_impl(ctx):
@@ -74,8 +76,8 @@ def _artifact_impl(ctx):
 
 _ATTRS = {
     "srcs": attr.label_list(
-        allow_files = [".yaml", ".jinja"],
-        doc = "YAML files and templates. A template whose name starts with _ is only included.",
+        allow_files = [".yaml", ".jinja", ".in", ".csv"],
+        doc = "YAML files, templates and GEMM config files. A template whose name starts with _ is only included.",
     ),
     "_archs": attr.label(default = "//:archs"),
     "_steps": attr.label(default = "//codegen:steps", executable = True, cfg = "exec"),
@@ -84,7 +86,9 @@ _ATTRS = {
 rendered_variants = rule(
     implementation = _rendered_variants_impl,
     doc = "A folder of readable kernel sources and dispatch tables.",
-    attrs = _ATTRS,
+    attrs = _ATTRS | {
+        "tuning_db": attr.label(allow_files = [".json"], doc = "The database that the tables hold, if any."),
+    },
 )
 
 artifact = rule(

@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--operator", metavar="NAME", help="which one, if the file has several")
     archs = ",".join(DEFAULT_ARCHS)
     parser.add_argument("--archs", metavar="A,B", default=archs, help=f"default: {archs}")
+    parser.add_argument("--db", metavar="F", type=Path, help="the database that `auto` follows")
     parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True)
 
 
@@ -31,7 +32,8 @@ def main(arguments: argparse.Namespace) -> int:
     archs = parse_archs(arguments.archs)
     _refuse_to_replace_other_data(output)
     file = shared.operator_file(arguments.op)
-    library = load_operator(Settings(file, arguments.operator, archs=archs)).library
+    settings = Settings(file, arguments.operator, archs=archs, tuning_db=arguments.db)
+    library = load_operator(settings).library
     if library is None:
         raise InputError(f"{file}: the operator has no `variants=`, so there is nothing to compile")
     compiler, jobs = CachingCompiler(), artifact.jobs(library)

@@ -32,6 +32,7 @@ from wavebench.codegen.errors import Unsupported
 from wavebench.codegen.plan import Buffer, Kernel, Plan
 from wavebench.codegen.probes import probes
 from wavebench.codegen.targets import SPIRV, Target
+from wavebench.codegen.tuning.entries import Machine
 
 _MIB = 1 << 20
 # Vulkan does not give a cache's size. These are the largest last levels of their kind.
@@ -96,6 +97,10 @@ class VulkanDevice(Device):
             "driver": self.adapter.driver,
             "ceilings": dict(self._ceilings),
         }
+
+    def machine(self) -> Machine:
+        libraries = {"driver": self.adapter.driver}
+        return Machine(self.adapter.name, "vulkan", self.target.arch, self.target.wave, libraries)
 
     def prepare(self, kernels: Iterable[Kernel], report: Callable[[int, int], None]) -> None:
         self.binaries.prepare(kernels, self.target, report)

@@ -1,0 +1,1 @@
+"""Measures an operator's candidates, and stores the best in the tuning database."""
