@@ -87,7 +87,7 @@ rendered_variants = rule(
     implementation = _rendered_variants_impl,
     doc = "A folder of readable kernel sources and dispatch tables.",
     attrs = _ATTRS | {
-        "tuning_db": attr.label(allow_files = [".json"], doc = "The database that the tables hold, if any."),
+        "tuning_db": attr.label(allow_files = True, doc = "The database that the tables hold, if any."),
     },
 )
 
