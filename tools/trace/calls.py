@@ -198,7 +198,7 @@ class Calls:
                 parts.append((place, fields | more))
         return keys, parts
 
-    def _op_fields(self, label: str | None) -> Entry:
+    def _op_fields(self, label: bytes | None) -> Entry:
         fields = ("op", "input_dims", "input_types")[: 3 if "shapes" in self.options.by else 1]
         return dict(zip(fields, json.loads(label or "[null, null, null]"), strict=False))
 
@@ -208,9 +208,10 @@ class Calls:
         found = []
         if labels:
             calls = calls[np.argsort(numbers[calls], kind="stable")]
+            times = np.nan_to_num(durations[calls], copy=False)
             for number, part in runs(numbers[calls]):
                 if number >= 0:
-                    total = math.fsum(np.nan_to_num(durations[calls[part]], copy=False).data)
+                    total = math.fsum(times[part].data)
                     found.append((-microseconds(total), labels[number], part.stop - part.start))
         ops = []
         for total, label, count in sorted(found)[:MAX_OPS]:

@@ -1,8 +1,8 @@
 """Walks a JSON document of any size, holding a small window of it.
 
 An array is decoded many elements at a time. Counting brackets guesses where elements end, and the
-decoder proves the guess: a cut inside an element would not parse. Where the guess fails, as with a
-lone bracket in a name, or where an element is damaged, that element is scanned token by token.
+decoder proves the guess: a cut inside an element would not parse. Where the guess fails, or an
+element is damaged, that element is scanned token by token.
 """
 
 import functools
@@ -14,7 +14,14 @@ import msgspec
 import numpy as np
 
 from wavebench.codegen.errors import InputError
-from wavebench.tools.trace.json_value import MAX_BYTES, MAX_DEPTH, Incomplete, Malformed, scan
+from wavebench.tools.trace.json_value import (
+    MAX_BYTES,
+    MAX_DEPTH,
+    Incomplete,
+    Malformed,
+    mend_name,
+    scan,
+)
 from wavebench.tools.trace.source import CutOff, Source
 
 T = TypeVar("T")
@@ -37,6 +44,7 @@ class JsonStream:
         self._data, self._at = b"", 0
         self._bytes_before, self._lines_before = 0, 0
         self._depth = 0
+        self._heed_quotes = False  # Slower, and misled by raw quotes rather than by lone brackets.
 
     def peek(self) -> bytes:
         """The next character that is not white space."""
@@ -110,9 +118,11 @@ class JsonStream:
                     except CutOff:
                         yield batch
                         raise
-            window = min(2 * window, _LARGEST_WINDOW) if guessed else _SMALLEST_WINDOW
-            if not len(ends):  # The next may be as long.
-                window = min(max(window, 2 * (self._at - start)), MAX_BYTES)
+            if guessed:
+                window = min(2 * window, _LARGEST_WINDOW)
+            else:  # The next element may be as long as this one.
+                self._heed_quotes ^= self._at - start <= window
+                window = min(max(_SMALLEST_WINDOW, 2 * (self._at - start)), _LARGEST_WINDOW)
             yield batch
 
     def skip(self) -> None:
@@ -130,8 +140,13 @@ class JsonStream:
         """Fills `batch` for as long as the guessed ends hold, and says if they all did."""
         data, decode = self._data, _decoder(kind).decode
         for end in ends:
+            piece = data[self._at : end]
             try:
-                batch.append(decode(data[self._at : end]))
+                try:
+                    batch.append(decode(piece))
+                except _UNDECODABLE:
+                    batch.append(decode(mend_name(piece)))
+                    self.mended += 1
                 self._at = end
             except _UNDECODABLE:
                 batch.append(self.value(kind))
@@ -148,6 +163,12 @@ class JsonStream:
         size = min(window, len(self._data) - self._at)
         folded = np.frombuffer(self._data, np.uint8, size, self._at) | 0x20  # [ is now {
         places = np.flatnonzero((folded == ord("{")) | (folded == ord("}")))
+        if self._heed_quotes:
+            text = self._data[self._at : self._at + size].replace(b"\\\\", b"..")
+            quotes = np.flatnonzero(
+                np.frombuffer(text.replace(b'\\"', b".."), np.uint8) == ord('"')
+            )
+            places = places[np.searchsorted(quotes, places) % 2 == 0]
         depths = np.cumsum(ord("|") - folded[places].astype(np.int32))  # | is between { and }
         stops = np.flatnonzero((depths < 0) | (depths > MAX_DEPTH))
         stop = stops[0] if len(stops) else len(places)

@@ -1,5 +1,6 @@
 """Finds the end of one JSON value, and mends what profilers fail to escape. Valid JSON is kept."""
 
+import contextlib
 import json
 import re
 
@@ -25,6 +26,7 @@ _UNFINISHED = re.compile(
 _LAST_QUOTE = {inside: re.compile(b'"' + after) for inside, after in _AFTER.items()}
 _LAST_QUOTE_OF_FIELD = re.compile(rb'"(?=\s*+(?:,\s*+' + _EVENT_KEY + rb"|\}\s*+(?:,\s*+\{|\])))")
 _OTHER_FIELD = re.compile(rb'"(?:ph|cat|ts|dur)"\s*+:')
+_NAME = re.compile(rb'"name"\s*+:\s*+(?=")')
 _PLAIN = re.compile(rb'"[ !#-\[\]-~]*+"')
 _NOT_FINITE = re.compile(rb"[+-]?(?:nan|inf|infinity)", re.IGNORECASE)
 
@@ -78,6 +80,15 @@ def scan(data: bytes, at: int) -> tuple[bytes, int, bool]:
         if not stack:
             return b"".join(parts), at, mended
     raise Incomplete
+
+
+def mend_name(event: bytes) -> bytes:
+    """The event with its name mended as `scan` would, which is quicker and most often enough."""
+    if name := _NAME.search(event):
+        with contextlib.suppress(Incomplete, Malformed):
+            text, end = _string(event, name.end(), len(event), [b"{"], is_value=True)
+            return event[: name.end()] + text + event[end:]
+    return event
 
 
 def _string(

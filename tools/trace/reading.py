@@ -33,6 +33,7 @@ def open_trace(path: Path, recover: bool = False) -> Iterator[Recording]:
                 hint = "`wavebench trace --recover` keeps the whole events"
                 raise InputError(f"{path}: {cut}; {hint}") from None
             recording.warnings.append(f"{cut}; only the whole events before that are counted")
+        recording.texts.clear()  # Tickets stay good.
         yield recording
 
 

@@ -39,7 +39,7 @@ def _lane(key: tuple[Any, Any, Any, Any]) -> Lane:
 
 class Recording:
     def __init__(self, path: Path, scratch: Scratch) -> None:
-        self.path = path
+        self.path, self.scratch = path, scratch
         self.format = ""
         self.runtime: dict[str, Any] = {}
         self.devices: dict[str, dict[str, Any]] = {}  # `device`, `arch` and `wave_reported`, by id

@@ -11,9 +11,9 @@ import numpy as np
 
 from wavebench.codegen.errors import InputError
 
-_PART = 1 << 18
+_PART = 1 << 17
 _IN_MEMORY = 1 << 20
-_REMEMBERED_BYTES = 8 << 20
+_REMEMBERED_BYTES = 16 << 20
 _OFFSET_BITS = 40
 
 
@@ -48,9 +48,12 @@ class Table:
     def extend(self, rows: list[Any]) -> None:
         if rows:
             records = np.array(rows, self._type)
-            for name, file in self._files.items():
-                _append(file, records[name].tobytes())
-            self._length += len(rows)
+            self.extend_columns(**{name: records[name] for name in self._files})
+
+    def extend_columns(self, **columns: np.ndarray) -> None:
+        for name, file in self._files.items():
+            _append(file, np.asarray(columns[name], self._type[name]).tobytes())
+        self._length += len(columns[name])
 
     def read(self, name: str, part: slice = slice(None)) -> np.ndarray:
         start, stop, _ = part.indices(self._length)
@@ -64,7 +67,7 @@ class Table:
         values, done = np.empty(len(indices), self._type[name]), 0
         while done < len(indices):
             first = int(indices[done])
-            stop = int(np.searchsorted(indices, np.int32(first + _PART)))
+            stop = int(np.searchsorted(indices, indices.dtype.type(first + _PART)))
             part = self.read(name, slice(first, int(indices[stop - 1]) + 1))
             values[done:stop], done = part[indices[done:stop] - first], stop
         return values

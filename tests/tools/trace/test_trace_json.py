@@ -22,7 +22,9 @@ from wavebench.tools.trace.json_value import MAX_BYTES, MAX_DEPTH
 TEXT = st.text('ab"\\[]{},: \né')
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers(-999, 999) | st.floats(-9, 9) | TEXT,
-    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(TEXT, inner, max_size=4),
+    lambda inner: (
+        st.lists(inner, max_size=4) | st.dictionaries(TEXT | st.just("name"), inner, max_size=4)
+    ),
     max_leaves=8,
 )
 

@@ -189,8 +189,12 @@ def test_launching_ops_has_outer_ops_and_counts_calls_apart_from_kernels(tmp_pat
 @QUICK
 @given(st.lists(st.tuples(*[st.integers(0, n) for n in (1, 30, 12)]), max_size=25))
 def test_the_innermost_range_is_the_last_to_start_that_holds_the_moment(ranges):
-    thread, start, duration = np.array(ranges, int).reshape(-1, 3).T
-    spans = Spans(thread, start.astype(float), duration.astype(float))
+    with tables.Scratch() as scratch:
+        table = tables.Table(scratch, thread="i4", start="f8", duration="f8")
+        table.extend(ranges)
+        spans = Spans(table, np.arange(len(ranges)))
+    in_order = list(zip(spans.thread, spans.start, spans.end - spans.start, strict=True))
+    assert in_order == sorted(ranges, key=lambda each: (*each[:2], -each[2]))
     times = np.arange(45) + 0.25
     holding = [(spans.thread == 1) & (spans.start <= t) & (t <= spans.end) for t in times]
     expected = [max(np.flatnonzero(held), default=-1) for held in holding]
