@@ -22,6 +22,11 @@ from wavebench.codegen.tuning.lookup import STALE, TunedTable
 
 Made = TypeVar("Made")
 _MOST_NOTES = 3
+_SOURCES = {
+    picking.CONFIG: "a line",
+    picking.TUNED: "the database",
+    picking.FALLBACK: "its default",
+}
 
 
 class Auto:
@@ -78,13 +83,15 @@ class Auto:
 
 def notes_on(rows: Sequence[Row]) -> list[str]:
     """What `auto` could not follow: stale entries, and names of variants that cannot run."""
-    remarks = [part for row in rows for part in row.get("picked_because", "").split("; ")]
-    kept = list(dict.fromkeys(r for r in remarks if r.startswith(STALE) or " names " in r))
-    notes = [f"auto falls back: {remark}" for remark in kept[:_MOST_NOTES]]
-    more = len(kept) - _MOST_NOTES
-    return notes + [f"auto falls back for {more} more such reasons; its rows give them"] * (
-        more > 0
-    )
+    notes = {
+        f"auto falls back to {_SOURCES[row['picked_by']]}: {remark}": None
+        for row in rows
+        for remark in row.get("picked_because", "").split("; ")
+        if remark.startswith(STALE) or " names " in remark
+    }
+    more = len(notes) - _MOST_NOTES
+    rest = [f"auto's rows give {more} more such reasons"] * (more > 0)
+    return list(notes)[:_MOST_NOTES] + rest
 
 
 def _own_entries(operator: Operator, path: Path | None) -> TunedTable:

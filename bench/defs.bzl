@@ -12,7 +12,7 @@ _GPU_VARIABLES = [
 ]
 
 def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [], tuning_db = None, baseline = None, toggles = [], tags = [], **kwargs):
-    """Makes `name`, and `name` followed by `_artifact`, `_check`, `_cross_arch` and `_gpu`.
+    """Makes `name`, and `name` followed by `_artifact`, `_check`, `_cross_arch`, `_gpu` and `_tune`.
 
     With `variants` it also makes `_rendered` and `_radv`.
 
@@ -55,6 +55,14 @@ def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [],
             data.append(tuning_db)
 
     python_binary(name = name, module = "wavebench", arguments = ["run"] + operator, data = data + built, tags = tags, **common)
+    python_binary(
+        name = name + "_tune",
+        module = "wavebench",
+        arguments = ["tune", runfile(src_file)],
+        data = data + [file for file in variants if file not in data],
+        tags = tags,
+        **common
+    )
     python_test(
         name = name + "_check",
         module = "wavebench.tools.test_targets",

@@ -170,7 +170,8 @@ class Session:
         for pattern in self.settings.variants:
             if ":" in pattern and base_name(pattern) in self.auto.generated:
                 many = any(letter in pattern for letter in "*?[")
-                names += self.algorithms(case, base_name(pattern)) if many else [pattern]
+                found = self.algorithms(case, base_name(pattern)) if many else [pattern]
+                names += [name for name in found if _matches(name, pattern)]
         return list(dict.fromkeys(names))
 
     def _check_names(self) -> None:

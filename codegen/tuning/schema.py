@@ -1,8 +1,10 @@
 """Entries as JSON, checked field by field on the way in."""
 
 import itertools
+import json
 import math
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from wavebench.codegen.algorithms import split_name
@@ -28,8 +30,7 @@ def to_json(entry: Entry, measurements: bool = True) -> dict[str, Any]:
         | ({"us": c.us, **c.more} if measurements else {})
         for c in entry.choices
     ]
-    head = {"key": structure.key, "op": structure.op, "static": dict(structure.static)}
-    head |= {"dynamic": structure.dynamic, "ignored": list(structure.ignored)}  # type: ignore[dict-item]
+    head = {"key": structure.key, **asdict(structure), "ignored": list(structure.ignored)}
     libraries = dict(sorted(entry.machine.libraries.items()))
     return {**head, **vars(entry.machine), "libraries": libraries, "choices": choices}
 
@@ -49,6 +50,10 @@ def _entry(record: Any, place: str) -> Entry:
         raise InputError(f"{place}: unknown field {min(unknown)!r}")
     if not all(isinstance(v, str) for v in (*record["ignored"], *record["libraries"].values())):
         raise InputError(f"{place}: `ignored` and `libraries` hold only text")
+    try:
+        json.dumps(record["static"], allow_nan=False)
+    except ValueError as error:
+        raise InputError(f"{place}: `static` holds a number that is not finite") from error
     structure = Structure(
         record["op"], record["static"], record.get("dynamic"), tuple(record["ignored"])
     )

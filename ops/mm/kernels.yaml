@@ -136,5 +136,5 @@ auto:
   - {use: cublaslt}
   - {when: M == 1, use: gemv}
   - {when: [M <= 32, K >= 1024, "L * cdiv(N, 64) < units"], use: split_k}
-  - {when: [M >= 512, N >= 512], use: tile_128x128x64}
+  - {when: [M >= 512, N >= 512, wave == 64], use: tile_128x128x64}
   - {use: tile}

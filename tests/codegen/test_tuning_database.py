@@ -127,6 +127,7 @@ def test_writers_at_the_same_time_lose_nothing_and_leave_no_other_file(db):
         (lambda text: "[]", "not a tuning database"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "2 needs a newer wavebench"),
         (lambda text: text.replace('"N": 16', '"N": 17'), "entry 1: its operation hashes to"),
+        (lambda text: text.replace('"N": 16', '"N": Infinity'), "not finite"),
         (lambda text: text.replace('"wave": 32', '"wave": "32"'), "'wave' has the wrong type"),
         (lambda text: text.replace('"use"', '"us_e"'), "choice 1: 'use' is missing"),
         (lambda text: text.replace('"to": 8', '"to": 20'), "two choices serve 17"),

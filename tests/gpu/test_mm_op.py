@@ -1,5 +1,3 @@
-import itertools
-
 import pytest
 import torch
 
@@ -29,7 +27,8 @@ def expect(out, a, b, bias=None, activation=None):
     torch.testing.assert_close(out, exact.half(), atol=4e-3, rtol=2e-3)
 
 
-@pytest.mark.parametrize(("turn_a", "turn_b"), itertools.product([False, True], repeat=2))
+@pytest.mark.parametrize("turn_a", [False, True])
+@pytest.mark.parametrize("turn_b", [False, True])
 @pytest.mark.parametrize("batch", [(), (2, 3)])
 @pytest.mark.parametrize(("rows", "offset"), [(8, 0), (8, 1), (200, 0)])
 def test_any_layout_batch_and_alignment(turn_a, turn_b, batch, rows, offset):
@@ -79,21 +78,28 @@ def test_an_algorithm_rebuilt_from_its_attributes_gives_the_heuristic_s_bits():
 
 
 def test_each_node_runs_its_own_choice_and_a_refused_algorithm_falls_back(tmp_path):
-    graph, sizes = Graph(tmp_path / "db.json"), {"K": 256, "dtype": "float16"}
-    layout = Graph()
-    for name, dynamic, other, use in (
-        ("rows", "M", "N", "tile"),
-        ("columns", "N", "M", "split_k"),
-        ("batches", "L", "M", "cublaslt:id=9999"),
+    graph = Graph(path := tmp_path / "db.json")
+    for dynamic, size, use in (
+        ("M", 16, "tile"),
+        ("N", 16, "split_k"),
+        ("L", 1, "cublaslt:id=9999"),
     ):
-        static = sizes | {other: 16} | ({"N": 16} if dynamic == "L" else {})
-        structure, at = layout.add(name, dynamic, **static).structure, 1 if dynamic == "L" else 16
-        merge_into(
-            tmp_path / "db.json", Entry(structure, gpu_machine(0), (Choice(use, at, at, at, 1.0),))
-        )
+        static = {key: 16 for key in "MN" if key != dynamic}
+        node = graph.add(dynamic, dynamic, K=256, dtype="float16", **static)
+        merge_into(path, Entry(node.structure, gpu_machine(0), (Choice(use, *[size] * 3, 1.0),)))
     a, b = matrix(16, 256), matrix(256, 16, turned=True)
-    for name, node in layout.nodes.items():
-        expect(graph.add(name, node.structure.dynamic, **node.structure.static)(a, b), a, b)
+    for node in graph.nodes.values():
+        expect(node(a, b), a, b)
     picks = [node.pick(a, b) for node in graph.nodes.values()]
     assert [pick[:2] for pick in picks[:2]] == [("tile", "tuned"), ("split_k", "tuned")]
     assert picks[2].source == "fallback" and "names cublaslt:id=9999" in picks[2].why
+
+
+@pytest.mark.parametrize("rows", [3, 13, 29])
+@pytest.mark.parametrize("name", ["stream_8x8x4_256", "stream_16x16x2_0", "mailbox_64x128_split4"])
+@nvidia
+def test_the_kernels_for_a_few_rows_on_ragged_sizes(name, rows):
+    keys = {"L": 2, "M": rows, "N": 203, "K": 1000, "dtype": "float16", "epilogue": "bias_gelu"}
+    a, b, bias = matrix(2, rows, 1000), matrix(2, 1000, 203, turned=True), matrix(203)
+    launcher = Launcher(AUTO.library.plan(name, keys, gpu_target(0)), CachingCompiler(), a.device)
+    expect(launcher(a, b, bias, "", ""), a, b, bias, "gelu")

@@ -93,10 +93,10 @@ def main() -> int:
         if status := cli.main(tune + shapes):
             return status
     os.environ[DATABASE_VARIABLE] = arguments.db
-    build_graph.cache_clear()
+    status = cli.main(["run", __file__, "--chain", "1", *for_run])
     for tokens in TOKENS:
         show_picks(tokens)
-    return cli.main(["run", __file__, "--chain", "1", *for_run])
+    return status
 
 
 if __name__ == "__main__":
