@@ -36,6 +36,7 @@ class Workload:
         self.operator, self.case, self.device = operator, case, device
         self.seeds = [seed]
         self.copies = [make_inputs(operator, case, device, seed)]  # one for each of a chain's calls
+        self._pristine = tensors.map_tensors(tensors.duplicate, self._changing(self.inputs))
         self._adopt()
 
     @property
@@ -58,13 +59,14 @@ class Workload:
 
     def restore_mutated(self, copies: Iterable[Inputs]) -> None:
         for inputs in copies:
-            tensors.copy_into([inputs[n] for n in self.operator.mutates], self._pristine)
+            tensors.copy_into(self._changing(inputs), self._pristine)
 
     def renew(self) -> None:
         """Puts new values in the same buffers."""
         self.seeds.append(self.seeds[-1] + 1)
         self.expected.clear()
         self._fill()
+        tensors.copy_into(self._pristine, self._changing(self.inputs))
         self._adopt()
 
     def verify(self, returned: list[Any], copies: list[Inputs]) -> dict[str, float]:
@@ -99,8 +101,11 @@ class Workload:
         self.restore_mutated(copies)
         return None
 
+    def _changing(self, inputs: Inputs) -> list[Any]:
+        return [inputs[position] for position in self.operator.mutates]
+
     def _copied(self, cacheable: int) -> list[torch.Tensor]:
-        changing = tensors.leaves([self.inputs[n] for n in self.operator.mutates])
+        changing = tensors.leaves(self._changing(self.inputs))
         return changing + [t for t in tensors.leaves(self.inputs) if t.nbytes <= cacheable]
 
     def _fill(self) -> None:
@@ -115,8 +120,6 @@ class Workload:
             tensors.copy_into(inputs, values)
 
     def _adopt(self) -> None:
-        changing = [self.inputs[n] for n in self.operator.mutates]
-        self._pristine = tensors.map_tensors(tensors.duplicate, changing)
         self._fingerprints = self._hashes(self.inputs, {})
         with self.device:
             self.expected = expect(self.operator, self.case, self.inputs)

@@ -1,9 +1,12 @@
+from unittest import mock
+
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from wavebench import Operator
+from wavebench.bench import tensors
 from wavebench.bench.checking import Wrong
 from wavebench.bench.tensors import fingerprint
 from wavebench.bench.workload import Workload
@@ -47,6 +50,16 @@ def test_integers_must_be_exact():
 def test_an_operator_may_set_its_own_tolerance():
     work = workload(lambda: torch.randn(9), torch.exp, tolerance=0.5)
     assert verify(work, work.inputs[0].exp() + 0.4)["tolerance"] == 0.5
+
+
+def test_a_recorded_restore_brings_back_the_new_values():
+    work = workload(lambda: (torch.randn(9), torch.randn(9)), lambda w, g: w.sub_(g), mutates=[0])
+    with mock.patch.object(tensors, "copy_into") as recorded:  # as a graph keeps addresses
+        work.restore_mutated(work.copies)
+    work.renew()
+    renewed = work.inputs[0].clone()
+    tensors.copy_into(*recorded.call_args.args)
+    assert work.inputs[0].equal(renewed)
 
 
 def test_mutated_inputs_are_checked_and_restored():
