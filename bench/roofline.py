@@ -1,13 +1,11 @@
 """A case's floor, from its work and the device's measured ceilings, and speed-ups over peers."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from wavebench.bench.cases import call_with_keys
 from wavebench.bench.devices.device import Device
-from wavebench.bench.results import Row
 from wavebench.bench.stats import microseconds
 from wavebench.bench.tensors import leaves
 from wavebench.bench.workload import Workload
@@ -32,17 +30,3 @@ def floor_of(work: dict[str, Any], workload: Workload, device: Device) -> dict[s
         limits["compute"] = work["flops"] / peak * 1e6
     bound = max(limits, key=limits.__getitem__, default=None)
     return {"floor_us": microseconds(limits[bound]) if bound else None, "bound": bound}
-
-
-def add_speedups(rows: Sequence[Row]) -> None:
-    """Over the fastest peer, by span and by busy time, among one case's rows."""
-    timed = [row for row in rows if row["median_us"] and row["busy_us"]]
-    peers = [row for row in timed if row["role"] == "peer"]
-    if not peers:
-        return
-    best = min(peers, key=lambda row: row["median_us"])
-    least_busy = min(row["busy_us"] for row in peers)
-    for row in timed:
-        row["best_peer"] = best["variant"]
-        row["speedup"] = round(best["median_us"] / row["median_us"], 4)
-        row["busy_speedup"] = round(least_busy / row["busy_us"], 4)
