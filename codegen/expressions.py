@@ -7,6 +7,7 @@ from typing import Any
 
 from wavebench.codegen.dtypes import DTYPES, size_of
 from wavebench.codegen.errors import InputError, suggest
+from wavebench.codegen.lanes import lane_config, lane_configs, lane_union
 from wavebench.codegen.yaml_tree import Node
 
 
@@ -25,9 +26,13 @@ def clamp(value: int, low: int, high: int) -> int:
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": abs,
+    "bits": int.bit_length,
     "cdiv": cdiv,
     "clamp": clamp,
     "gcd": math.gcd,
+    "lane_config": lane_config,
+    "lane_configs": lane_configs,
+    "lane_union": lane_union,
     "max": max,
     "min": min,
     "pow2": pow2,
@@ -39,7 +44,7 @@ BUILTINS: dict[str, Any] = {**FUNCTIONS, **{name: name for name in DTYPES}}
 _GLOBALS = {"__builtins__": {}, **BUILTINS}
 _SYNTAX = (
     *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call),
-    *(ast.Name, ast.Constant, ast.Tuple, ast.List, ast.Load),
+    *(ast.Name, ast.Constant, ast.Tuple, ast.List, ast.Subscript, ast.Load),
     *(ast.operator, ast.unaryop, ast.boolop, ast.cmpop),
 )
 
