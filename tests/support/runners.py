@@ -29,10 +29,9 @@ class Runner:
         self.library = self.operator.library
         self.device = open_device(backend, settings, self.library, CachingCompiler())
 
-    def outputs(self, keys, inputs):
-        """Yields (variant, output) for the variants that a default run has for the case."""
-        case, target, ran = self.library.interface.complete(keys), self.device.target, set()
-        inputs = map_tensors(lambda tensor: tensor.to(self.device.tensors), inputs)
+    def functions(self, case):
+        """Yields (variant, function) for the variants that a default run has for the case."""
+        target, ran = self.device.target, set()
         for name in self.library.names(target):
             try:
                 plan = self.library.plan(name, case, target)
@@ -42,11 +41,16 @@ class Runner:
             except Unsupported:
                 continue
             ran.add(plan.variant)
+            yield name, function
+        self.device.release()
+        assert ran, f"no variant takes {case}"
+
+    def outputs(self, keys, inputs):
+        inputs = map_tensors(lambda tensor: tensor.to(self.device.tensors), inputs)
+        for name, function in self.functions(self.library.interface.complete(keys)):
             with poisoned_allocations():
                 output, _ = self.device.call(function, inputs)
             yield name, output
-        self.device.release()
-        assert ran, f"no variant takes {case}"
 
     def expect_values(self, keys, inputs, expected):
         import torch
