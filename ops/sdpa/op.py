@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from wavebench.bench.devices.launcher import Launcher
+from wavebench.bench.eager import is_unobserved
 from wavebench.bench.torch_op import AutoLaunchers, dtype_name
 from wavebench.codegen.errors import InputError
 from wavebench.ops.sdpa.reference import attention
@@ -37,8 +38,11 @@ def sdpa(
         [B, S, H, D], contiguous. There is no gradient.
     """
     if isinstance(input_pos, torch.Tensor):
-        return _op(q, k_cache, v_cache, None, input_pos, scale)  # type: ignore[no-any-return]
-    return _op(q, k_cache, v_cache, input_pos, None, scale)  # type: ignore[no-any-return]
+        call = _on_gpu if is_unobserved(q, k_cache, v_cache, input_pos) else _op
+        return call(q, k_cache, v_cache, None, input_pos, scale)
+    plain = input_pos is None or type(input_pos) is int
+    call = _on_gpu if plain and is_unobserved(q, k_cache, v_cache) else _op
+    return call(q, k_cache, v_cache, input_pos, None, scale)
 
 
 def describe_case(q: Any, k: Any, v: Any, pos: torch.dtype | None) -> dict[str, Any]:
