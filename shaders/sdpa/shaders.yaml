@@ -56,18 +56,19 @@ variants:
     product: *storages
     when: S * G <= 64
     let:
-      ROWS: min(S * G, 4)
+      lanes: 256 if max_threads >= 256 else 128
+      ROWS: 1 if B * S * H * C <= 65536 else min(S * G, 4)  # Sharing loads pays only for many.
       SPAN: pow2(cdiv(D, 4))
       groups: Hkv * cdiv(S * G, ROWS)
-      splits: clamp(cdiv(C, 32), 1, clamp(256 // (B * groups), 1, 32))
+      splits: clamp(cdiv(C, lanes // 4), 1, clamp(256 // (B * groups), 1, 32))
     scratch:
-      partial_values: {dtype: float32, shape: [B, groups, splits, ROWS, "4 * cdiv(D, 4)"]}
-      partial_sums: {dtype: float32, shape: [B, groups, splits, ROWS]}
+      partial_values: {dtype: float32, shape: [B, groups, splits, ROWS, "4 * cdiv(D, 4)"], zeroed: true}
+      partial_sums: {dtype: float32, shape: [B, groups, splits, ROWS], zeroed: true}
       finished: {dtype: int32, shape: [B, groups], zeroed: true}
     dispatches:
       - name: decode
         template: sdpa_decode.glsl.jinja
-        local: 128
+        local: lanes
         grid: [groups, splits, B]
         bindings: [device_pos, out, q, k, v, partial_values, partial_sums, finished]
         push: *lengths
