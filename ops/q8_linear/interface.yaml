@@ -29,5 +29,11 @@ cases:
     - {M: [1, 3, 17], K: 203, N: 37, biased: true}
   ragged:
     - {M: [1, 3, 20, 77], K: 1003, N: 515, dtype: [float16, bfloat16, float32], biased: true}
+  untuned:  # layers of Qwen3-VL-4B, Gemma-3-1B, Phi-4-mini and GPT-2
+    - with: [{K: 2560, N: 9728}, {K: 1152, N: 6912}, {K: 8192, N: 3072}, {K: 768, N: 3072}]
+      M: [1, 3, 20]
+  tiles:  # edges of the CUDA kernels' tiles
+    - {M: [5, 20, 40, 100, 300], K: 1040, N: [516, 4804], dtype: [float16, bfloat16], biased: true}
+    - {M: 100, K: 48, N: 9000}
   model:  # for --model, which sets K and N
     - {M: [1, 8, 32, 512]}

@@ -50,7 +50,7 @@ variants:
         shape: ["cdiv(M, ROWS)", "cdiv(N, CHANNELS)", SPLITS, ROWS // 2, CHANNELS]
         zeroed: true
 
-  # Tiles measured on an H100. A default run has only the one that `auto` picks.
+  # Tiles measured on an H100. Of the rest, a default run has only the one that `auto` picks.
   narrow:  # enough channels to fill the device with no splitting, so loads run far ahead
     like: matmul
     when: [arch == 'sm_90', dtype != float32, aligned == 16, M <= 8]
@@ -59,25 +59,45 @@ variants:
       CHANNELS: 64 if N <= 64 * units else 16
       warps: CHANNELS // 16
     sweep: false
-  narrow_split_k:
-    like: split_k
-    when: [arch == 'sm_90', dtype != float32, M <= 8]
-    params: {ROWS: 8}
+
+  # CUDA C++. A warp's slabs of 16 channels, warps in a block, and steps of K in flight.
+  skinny_{SLABS}x{warps}x{AHEAD}:
+    product: {SLABS: [1, 2], warps: [8, 16], AHEAD: [1, 2]}
+    where: SLABS * warps * AHEAD <= 32
+    when: [backend == 'cuda' and arch != 'sm_75', aligned == 16, M <= 64]
     sweep: false
-  wide:
-    like: matmul
-    when: [arch == 'sm_90', dtype != float32, aligned == 16]
+    each: {TILES: [1, 2, 3, 4], dtype: [float16, bfloat16]}
+    let: {TILES: "cdiv(cdiv(M, cdiv(M, 16 * SLABS)), 8)"}
+    dispatches:
+      - name: skinny
+        template: skinny.cu.jinja
+        grid: ["cdiv(N, 16 * SLABS)", "cdiv(M, 8 * TILES)"]
+        threads: 32 * warps
+        shared: warps * 8 * TILES * (16 * SLABS + 4) * 4
+  hopper_{ROWS}x{CHANNELS}:
+    product: {ROWS: [64, 128, 256], CHANNELS: [64, 128, 256]}
+    where: ROWS * CHANNELS <= 32768 and (ROWS, CHANNELS) != (256, 64)  # or the sums spill
+    when: [arch == 'sm_90', aligned == 16, N % 4 == 0]
+    sweep: false
+    each: {dtype: [float16, bfloat16]}
     let:
-      ROWS: 256 if cdiv(M, 256) * cdiv(N, 128) > units // 2 else 128
-      CHANNELS: ROWS // 2
-      DEPTH: 64 if ROWS == 256 else 128
-      stages: 4 if ROWS == 256 else 3
-    sweep: false
+      row_tiles: cdiv(M, ROWS)
+      tiles: row_tiles * cdiv(N, CHANNELS)
+    dispatches:
+      - name: matmul
+        template: hopper_matmul.cu.jinja
+        grid: min(tiles, units)
+        threads: 384
+        shared: 227 * 1024
 
 auto:
   - {when: [M == 1, "N <= 32 * units or arch != 'sm_90'"], use: gemv}
-  - {when: [M <= 8, N <= 32 * units], use: narrow_split_k}
-  - {when: M <= 8, use: narrow}
+  - {when: [M <= 32, "cdiv(M, 16) * N <= 32 * units"], use: skinny_1x16x1}
+  - {when: [M <= 32, N <= 32 * units], use: skinny_1x8x1}
   - {when: [M <= 32, N <= 32 * units], use: split_k}
-  - {when: M > 128, use: wide}
+  - {when: M <= 8, use: narrow}
+  - {when: [M > 128, "cdiv(M, 256) * cdiv(N, 128) > units // 2"], use: hopper_256x128}
+  - {when: [M > 64, "cdiv(M, 128) * cdiv(N, 64) > units"], use: hopper_128x128}
+  - {when: [M > 64, "cdiv(M, 64) * cdiv(N, 64) > units"], use: hopper_128x64}
+  - {when: M > 32, use: hopper_64x64}
   - {use: matmul}

@@ -24,6 +24,7 @@ require:
 
 derived:
   G: H // Hkv
+  clusters: B * Hkv * cdiv(S * G, 8)
   row_blocks: B * Hkv * cdiv(S * G, 64)
   # Strides in elements, and the bytes that every row is aligned to. The torch op overrides them.
   q_head: D
@@ -70,6 +71,17 @@ cases:
   model:  # for --model, which sets H, Hkv and D
     - {C: [512, 1024, 4096]}
     - {S: [128, 512]}
+  untuned:
+    - with:
+        - {H: 32, Hkv: 8, D: 128}  # Qwen3-VL-4B
+        - {H: 28, Hkv: 4, D: 128}  # Qwen2.5-7B
+        - {H: 4, Hkv: 1, D: 256}   # Gemma-3-1B
+        - {H: 12, Hkv: 12, D: 64}  # GPT-2
+        - {H: 32, Hkv: 32, D: 96}  # Phi-3-mini
+      C: [777, 3000]
+  tiles:  # edges of the CUDA kernels' tiles
+    - {B: 2, S: [1, 5], C: [5, 131, 2100], capacity: 2200, H: 6, Hkv: 2, D: [64, 80], pos: int32}
+    - {S: 70, C: 200, H: 6, Hkv: 2, D: [64, 128], dtype: bfloat16}
   long:
     - {with: *models, C: 32768}
   batched:

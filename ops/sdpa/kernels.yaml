@@ -105,6 +105,28 @@ variants:
     params: {merge: none, wanted: 1}
     sweep: 2 * B * Hkv > units
 
+  # Blocks in a cluster, warps in a block, and blocks of keys in flight for a warp.
+  cluster_{splits}x{warps}x{AHEAD}:
+    product: {splits: [2, 8], warps: [4, 8, 16], AHEAD: [1, 2]}
+    where: (splits, warps, AHEAD) in ((8, 4, 1), (8, 8, 2), (8, 16, 2), (2, 4, 1), (2, 8, 2))
+    when:
+      - arch == 'sm_90'
+      - aligned == 16 and S * G <= 64
+      - warps * AHEAD * WIDTH <= 2048  # or the loads spill
+    sweep: false
+    each: {D: [64, 80, 96, 128], dtype: [float16, bfloat16]}
+    let:
+      WIDTH: 64 if D <= 64 else 128
+      over_G: 2**32 // G + 1
+      over_Hkv: 2**32 // Hkv + 1
+      pos_bytes: 0 if pos == 'host' else sizeof(pos)
+    dispatches:
+      - name: decode
+        template: cluster_decode.cu.jinja
+        grid: [splits, "Hkv * cdiv(S * G, 8)", B]
+        threads: 32 * warps
+        shared: warps * 8 * (WIDTH + 4) * 4
+
   # One dispatch for many queries.
   flash:
     when: KEYS * max(k_row, v_row) < 2**31
@@ -161,6 +183,10 @@ variants:
     sweep: false
 
 auto:
+  # Measured on an H100. A few clusters cannot draw a long cache at the memory's full speed.
+  - {when: [S * G <= 16, clusters <= 16, C > 2048, (9 - clusters) * C * D < 2500000], use: cluster_8x16x2}
+  - {when: [S * G <= 16, clusters <= 16, C > 512, (9 - clusters) * C * D < 2500000], use: cluster_8x8x2}
+  - {when: [S * G <= 16, clusters <= units, "C <= 512 or clusters > 16"], use: cluster_8x4x1}
   - {when: [S * G <= 64, 2 * B * Hkv > units], use: whole_decode}
   - {when: S * G <= 64, use: mailbox_decode}
   - {when: S * G <= 64, use: split_decode}
