@@ -28,7 +28,16 @@ def test_imports_point_one_way(folder):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["--help"], ["run", "--help"], ["validate", "--results", "none.json"]]
+    "arguments",
+    [
+        ["--help"],
+        ["run", "--help"],
+        ["validate", "--results", "none.json"],
+        ["compare", "a", "b"],
+        ["trace", "a"],
+        ["config", "a"],
+        ["report", "a", "-o", "-"],
+    ],
 )
 def test_commands_that_run_nothing_never_import_torch(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "wavebench", *arguments]
