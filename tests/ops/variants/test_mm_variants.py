@@ -22,7 +22,15 @@ def test_a_long_sum_reaches_every_lane_and_is_kept_in_fp32():
 @pytest.mark.parametrize(
     "keys",
     [
-        {"L": 2, "M": 67, "N": 70, "K": 37, "layout": "CRR", "epilogue": "bias_gelu"},
+        {
+            "L": 2,
+            "M": 67,
+            "N": 70,
+            "K": 37,
+            "layout": "CRR",
+            "epilogue": "bias_gelu",
+            "dtype": "float16",
+        },
         {"M": 9, "N": 5, "K": 130, "dtype": "float32", "layout": "CCR", "epilogue": "relu"},
     ],
     ids=str,
