@@ -10,7 +10,6 @@ from typing import Any
 from wavebench.codegen.binary import Binary
 
 _MAX_DYNAMIC_SHARED = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-_STATIC_SHARED_LIMIT = 48 << 10
 _HIP = "libamdhip64.so"
 
 
@@ -41,7 +40,7 @@ class Driver:
         self._images.append(binary.code)
         self.check(self._load(byref(module), binary.code), f"loading {entry}")
         self.check(self._find(byref(function), module, entry.encode()), f"finding {entry}")
-        if self.backend == "cuda" and binary.shared > _STATIC_SHARED_LIMIT:
+        if self.backend == "cuda" and binary.shared:  # Its static share counts to the 48 KB too.
             allow = self._bind("cuFuncSetAttribute", c_void_p, c_int, c_int)
             self.check(allow(function, _MAX_DYNAMIC_SHARED, binary.shared), "raising shared memory")
         return function
