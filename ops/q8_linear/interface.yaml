@@ -19,6 +19,8 @@ inputs:
 outputs:
   out: {dtype: dtype, shape: [M, N]}
 
+tuning: {dynamic: M}
+
 cases:
   default:
     - with: [{K: 2048, N: 2048}, {K: 2048, N: 8192}, {K: 4096, N: 14336}]

@@ -49,6 +49,8 @@ inputs:
 outputs:
   out: {dtype: dtype, shape: [B, S, H, D]}
 
+tuning: {dynamic: C, ignore: [capacity]}
+
 cases:
   default:
     - with: &models

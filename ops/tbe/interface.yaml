@@ -70,6 +70,8 @@ inputs:  # layout.py describes the tables and `features`.
 outputs:
   output: {dtype: out, shape: *pooled, when: step == 'forward'}
 
+tuning: {dynamic: B}
+
 cases:
   default:
     - {}
