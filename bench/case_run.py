@@ -17,7 +17,7 @@ from wavebench.bench.operator import Function, Operator
 from wavebench.bench.placements import Placement
 from wavebench.bench.results import Row, add_speedups, case_label, without_time
 from wavebench.bench.sampling import Sampler, Samples
-from wavebench.bench.settings import Settings
+from wavebench.bench.settings import Settings, chain_key
 from wavebench.bench.stopping import StoppingRule
 from wavebench.bench.workload import Inputs, Workload
 from wavebench.codegen.errors import InputError, Unsupported
@@ -189,7 +189,8 @@ class CaseRun:
         estimates = sampler.probe()
         typical = max(statistics.median(estimates.values()), 1) if estimates else math.inf
         each = max(self.workload.bytes_for_a_copy(cacheable) * len(names), 1)
-        earlier = dict(self.settings.invocations).get(case_label(self.workload.case))
+        known, label = dict(self.settings.invocations), case_label(self.workload.case)
+        earlier = known.get(label) or known.get(chain_key(label, self.device.machine().device))
         room = self.device.free_memory() // 2 // each
         chain = fixed or placements.chain_length(typical, room, earlier)
         if chain != (fixed or 1):

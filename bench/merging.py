@@ -30,8 +30,10 @@ def merge_rows(rows: Sequence[Row]) -> Row:
     for key in ("flags", "throttle_reasons"):
         merged[key] = list(dict.fromkeys(text for row in timed for text in row.get(key) or []))
     merged["throttled_rounds"] = sum(row.get("throttled_rounds") or 0 for row in timed)
-    if all("timeline" in row for row in timed):
+    if all(row.get("timeline") for row in timed):
         merged["timeline"] = [replays for row in timed for replays in row["timeline"]]
+    else:  # Part of one would not match the samples.
+        merged.pop("timeline", None)
     return merged
 
 

@@ -31,6 +31,11 @@ def case_label(case: Mapping[str, Any]) -> str:
     return ",".join(f"{key}={value}" for key, value in plain(case).items())
 
 
+def kind_of(runtime: Mapping[str, Any]) -> tuple[Any, ...]:
+    """Devices of one kind can stand in for each other."""
+    return tuple(runtime.get(key) for key in ("device", "backend", "arch", "wave_probed"))
+
+
 def new_results(build: Mapping[str, Any], runtime: Mapping[str, Any], **more: Any) -> Results:
     head = {"format": FORMAT, "version": VERSION, "build": build, "runtime": runtime}
     return {**head, **more, "rows": []}

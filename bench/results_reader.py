@@ -49,7 +49,7 @@ _BUILD = {
     "waves": _list_of("a list of whole numbers", _COUNT.holds),
 }
 _RUNTIME = {
-    **_each(_TEXT, "device backend arch timer"),
+    **_each(_TEXT, "device backend arch timer worker artifact_sha256"),
     **_each(_COUNT, "wave_reported wave_probed"),
     "software": _FLAG,
     "ceilings": _OBJECT,
@@ -89,6 +89,7 @@ def read_results(path: Path) -> Results:
     _check_runtime(results["runtime"], f"{place}runtime.")
     settings = results.get("settings") or {}
     _check(settings, _each(_OBJECT, "selection environment"), f"{place}settings.")
+    _check(settings, {"in_other_shards": _TEXTS}, f"{place}settings.")
     results["rows"] = [_row(row, f"{place}rows[{n}].") for n, row in enumerate(results["rows"])]
     return results
 

@@ -1,10 +1,16 @@
 """What a run was asked to do."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 DEVICES = ("auto", "cuda", "rocm", "vulkan", "cpu")
+
+
+def chain_key(label: str, device: str | None = None) -> str:
+    """A case, on any device or on those of one name."""
+    return label if device is None else f"{device}: {label}"
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,7 @@ class Settings:
     archs: tuple[str, ...] | None = None  # that the YAML is expanded for
     tuning_db: Path | None = None  # in place of the operator's own
     device: str = "auto"
+    declared_arch: str | None = None  # that a cluster's worker says its GPU has
     wave: int | None = None  # the dispatch table that the interpreter follows
     require_gpu: bool = False
     cases: tuple[str, ...] = ()  # names of case sets
@@ -24,8 +31,9 @@ class Settings:
     configs: tuple[Path, ...] = ()  # GEMM config files, whose lines are the cases
     filters: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()
+    shard: tuple[int, int] | None = None  # (I, N): every Nth case, from the Ith on
     chain: int | None = None  # None: probed for each case
-    invocations: tuple[tuple[str, int], ...] = ()  # by case label, in place of a probed chain
+    invocations: tuple[tuple[str, int], ...] = ()  # by `chain_key`, in place of a probed chain
     placements: int | None = None  # sets of buffers that rounds rotate through; None: by the time
     cache: Literal["cold", "warm"] = "cold"
     check_only: bool = False
@@ -34,6 +42,14 @@ class Settings:
     precision: float = 0.005  # of a row's time, at 95% confidence
     time_limit: float = 1.0  # seconds of sampling for a case, once the fewest rounds are in
     timeout: float = 120.0  # seconds that one step of one variant may take
+
+    def with_paths(self, move: Callable[[Path], Path]) -> "Settings":
+        def moved(value: Any) -> Any:
+            if type(value) is tuple:
+                return tuple(map(moved, value))
+            return move(value) if isinstance(value, Path) else value
+
+        return replace(self, **{name: moved(value) for name, value in vars(self).items()})
 
     def selection(self) -> dict[str, list[str]]:
         """What chose the rows, by which a comparison tells one left out from one that vanished."""

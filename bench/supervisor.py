@@ -1,23 +1,23 @@
 """Runs a benchmark in worker processes, so that a crash, a hang or a lost device costs one row."""
 
 import contextlib
-import os
 import signal
-import subprocess
-import sys
-from collections.abc import Collection
-from multiprocessing import Pipe
-from pathlib import Path
+import time
+from collections.abc import Callable, Collection
 from typing import Any
 
-import wavebench
 from wavebench.bench.provenance import provenance
 from wavebench.bench.results import Results, Row, case_label, new_results, without_time
+from wavebench.bench.seats import Seat
 from wavebench.bench.settings import Settings
 from wavebench.bench.survey import Survey
 from wavebench.codegen.errors import InputError
 
 _SET_UP_SECONDS = 900  # for steps that run no variant: imports, compiling, the reference
+_PULSE_SECONDS = 0.2
+_FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM)
+
+Chore = Callable[[Callable[[str], None]], Any]  # work with no device; it may report its steps
 
 
 class Observer:
@@ -26,6 +26,10 @@ class Observer:
     def started(self, results: Results, cases: list[list[Row]]) -> None: ...
     def step(self, variant: str | None, step: str) -> None: ...
     def finished(self, rows: list[Row]) -> None: ...
+    def note(self, text: str) -> None: ...
+
+    def pulse(self) -> None:
+        """Called several times a second while a worker is busy. It may raise, to stop waiting."""
 
 
 class WorkerGone(Exception):
@@ -34,25 +38,30 @@ class WorkerGone(Exception):
     def __init__(self, variant: str | None, reason: str | None, row: Row | None = None) -> None:
         super().__init__(reason)
         self.variant, self.reason, self.row = variant, reason, row
+        self.killed = False  # perhaps by someone else, so that a second try may do
+
+
+class SeveralDevices(Exception):
+    """The machine has more GPUs than the one that a worker opened."""
+
+    def __init__(self, seats: list[Seat]) -> None:
+        self.seats = seats
 
 
 class Worker:
-    def __init__(self, settings: Settings, observer: Observer) -> None:
-        self.timeout, self.observer = settings.timeout, observer
-        self.connection, theirs = Pipe()
-        path = [str(Path(wavebench.__file__).parent.parent), os.environ.get("PYTHONPATH", "")]
-        installed = Path(path[0]).name in ("site-packages", "dist-packages")
-        self.process = subprocess.Popen(
-            [sys.executable, "-uP", "-m", "wavebench.bench.worker", str(theirs.fileno())],
-            pass_fds=[theirs.fileno()],
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, path[installed:]))},
-            stdin=subprocess.DEVNULL,
-            stdout=2,  # Standard output may be carrying results.
-            start_new_session=True,  # Ctrl-C is for the supervisor.
-        )
-        theirs.close()
+    """Given a chore in place of a session, its `answer` is the chore's."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        observer: Observer,
+        seat: Seat | None = None,
+        chore: Chore | None = None,
+    ) -> None:
+        self.timeout, self.observer, seat = settings.timeout, observer, seat or Seat()
+        self.link = seat.connect()
         try:
-            self._exchange(settings)
+            self.answer = self._exchange(chore or seat.adapt(settings))
         except BaseException:
             self.stop()
             raise
@@ -61,21 +70,18 @@ class Worker:
         return self._exchange((request, arguments))
 
     def stop(self) -> None:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.process.pid, signal.SIGKILL)
-        self.process.wait()
-        self.connection.close()
+        self.link.stop()
 
     def _exchange(self, message: Any) -> Any:
         variant, step = None, "starting"
         try:
-            self.connection.send(message)
+            self.link.send(message)
             while True:
                 limit = self.timeout if variant else max(self.timeout, _SET_UP_SECONDS)
-                if not self.connection.poll(limit):
+                if (received := self._receive(limit)) is None:
                     reason = f"no answer after {limit:g} s while {step}; --timeout allows longer"
                     raise WorkerGone(variant, reason)
-                kind, body = self.connection.recv()
+                kind, body = received
                 if kind == "done":
                     return body
                 if kind == "refused":
@@ -85,20 +91,38 @@ class Worker:
                 variant, step = body
                 self.observer.step(variant, step)
         except (EOFError, ConnectionError) as error:
-            raise WorkerGone(variant, f"{self._ending()} while {step}") from error
+            code = self.link.exit_status()
+            gone = WorkerGone(variant, f"{_ending(code)} while {step}")
+            gone.killed = code in _FROM_OUTSIDE
+            raise gone from error
 
-    def _ending(self) -> str:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(10)
-        code = self.process.returncode
-        if code is not None and code < 0:
-            return f"the process was killed by signal {-code} ({signal.strsignal(-code)})"
-        return f"the process exited with status {code}"
+    def _receive(self, seconds: float) -> Any:
+        deadline = time.monotonic() + seconds
+        while True:
+            self.observer.pulse()
+            late = time.monotonic() > deadline
+            if (message := self.link.receive(_PULSE_SECONDS)) is not None or late:
+                return message
+
+
+def _ending(code: int | None) -> str:
+    if code is not None and code < 0:
+        return f"the process was killed by signal {-code} ({signal.strsignal(-code)})"
+    return f"the process exited with status {code}"
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, observer: Observer | None = None) -> None:
+    """One device's worker. With `spread`, a machine that has several raises SeveralDevices."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        observer: Observer | None = None,
+        seat: Seat | None = None,
+        spread: bool = False,
+    ) -> None:
         self.settings, self.observer = settings, observer or Observer()
+        self.seat, self.spread = seat, spread
         self.eager: set[str] = set()  # variants that cannot be recorded for replay
         self._worker: Worker | None = None
 
@@ -110,59 +134,72 @@ class Supervisor:
         try:
             return self._run(list_only, cases)
         finally:
-            self._dismiss()
+            self.dismiss()
 
-    def _run(self, list_only: bool, cases: Collection[str] | None) -> Results:
+    @property
+    def has_worker(self) -> bool:
+        return self._worker is not None
+
+    def survey(self) -> Survey:
         try:
             survey: Survey = self._ask("survey")
         except WorkerGone as gone:
             raise InputError(f"{self.settings.file}: {gone.reason}") from gone
-        build = survey.build | provenance(self.settings.file)
-        settings = survey.settings | {"selection": self.settings.selection()}
-        more = {"settings": settings, "notes": survey.notes, "interrupted": False}
-        results = new_results(build, survey.runtime, **more)
+        return survey
+
+    def local_gpus(self) -> list[Seat]:
+        try:
+            return list(self._ask("gpus"))
+        except WorkerGone as gone:
+            raise InputError(f"{self.settings.file}: {gone.reason}") from gone
+
+    def compile(self, numbers: Collection[int]) -> None:
+        """If this kills the worker, the variant at fault will do so again, and be named."""
+        with contextlib.suppress(WorkerGone):
+            self._ask("compile", numbers)
+
+    def _run(self, list_only: bool, cases: Collection[str] | None) -> Results:
+        if self.spread and len(seats := self.local_gpus()) > 1:
+            raise SeveralDevices(seats)
+        survey = self.survey()
+        results = begin_results(self.settings, survey)
+        chosen = survey.chosen(self.settings.shard, cases)
         if list_only:
-            rows = [row for case in survey.rows for row in case]
-            results["rows"] = [without_time(r, "skipped", r.get("reason", "listed")) for r in rows]
-            return results
-        chosen = {
-            number: planned
-            for number, planned in enumerate(survey.rows)
-            if cases is None or case_label(planned[0]["case"]) in cases
-        }
+            return results | {"rows": listed([row for rows in chosen.values() for row in rows])}
         try:
             self.observer.started(results, list(chosen.values()))
-            with contextlib.suppress(WorkerGone):
-                self._ask("compile")
+            self.compile(list(chosen))
             for number, planned in chosen.items():
-                rows, runtime = self._run_case(number, planned)
+                rows, runtime = self.run_case(number, planned)
                 results["rows"] += rows
-                results["runtime"] = _merge_runtime(results["runtime"], runtime or {})
+                results["runtime"] = merge_runtime(results["runtime"], runtime or {})
                 self.observer.finished(rows)
         except KeyboardInterrupt:
             results["interrupted"] = True
         return results
 
-    def _run_case(self, number: int, planned: list[Row]) -> tuple[list[Row], Any]:
+    def run_case(self, number: int, planned: list[Row]) -> tuple[list[Row], Any]:
+        """Its rows, and the device's `runtime` after it if the worker is still well."""
         by_name = {row["variant"]: row for row in planned}
         settled: dict[str, Row] = {}
+        killed_before = False
         while True:
             try:
                 rows, runtime = self._ask("case", number, settled, self.eager)
                 if runtime is None:
-                    self._dismiss()
+                    self.dismiss()
                 return rows, runtime
             except InputError as error:  # A new worker cannot open the device any more.
                 gone = WorkerGone(None, str(error))
             except WorkerGone as error:
                 gone = error
-            if gone.variant is None:
+            if gone.killed and not killed_before:
+                killed_before = True
+                self.observer.note(f"{gone.reason}; its case starts again")
+            elif gone.variant is None:
                 rows = [settled.get(name, row) for name, row in by_name.items()]
-                failed = [without_time(row, "error", str(gone.reason)) for row in rows]
-                return [
-                    f if r["status"] == "ok" else r for r, f in zip(rows, failed, strict=True)
-                ], None
-            if gone.reason is not None:
+                return failed(rows, str(gone.reason)), None
+            elif gone.reason is not None:
                 settled[gone.variant] = without_time(by_name[gone.variant], "error", gone.reason)
             elif gone.row is not None:
                 settled[gone.variant] = gone.row
@@ -171,18 +208,40 @@ class Supervisor:
 
     def _ask(self, request: str, *arguments: Any) -> Any:
         try:
-            self._worker = self._worker or Worker(self.settings, self.observer)
+            self._worker = self._worker or Worker(self.settings, self.observer, self.seat)
             return self._worker.ask(request, *arguments)
         except (WorkerGone, InputError):
-            self._dismiss()
+            self.dismiss()
             raise
 
-    def _dismiss(self) -> None:
+    def dismiss(self) -> None:
         if self._worker is not None:
             self._worker.stop()
             self._worker = None
 
 
-def _merge_runtime(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+def begin_results(settings: Settings, survey: Survey, *of_others: Survey) -> Results:
+    recorded = survey.settings | {"selection": settings.selection()}
+    if settings.shard is not None:
+        others = {
+            case_label(rows[0]["case"])
+            for each in (survey, *of_others)
+            for number, rows in enumerate(each.rows)
+            if number % settings.shard[1] != settings.shard[0] - 1
+        }
+        recorded |= {"shard": "{}/{}".format(*settings.shard), "in_other_shards": sorted(others)}
+    more = {"settings": recorded, "notes": list(survey.notes), "interrupted": False}
+    return new_results(survey.build | provenance(settings.file), survey.runtime, **more)
+
+
+def listed(planned: list[Row]) -> list[Row]:
+    return [without_time(row, "skipped", row.get("reason", "listed")) for row in planned]
+
+
+def failed(planned: list[Row], reason: str) -> list[Row]:
+    return [without_time(r, "error", reason) if r["status"] == "ok" else r for r in planned]
+
+
+def merge_runtime(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
     """Ceilings are measured as cases need them, and a new worker starts with none."""
     return old | new | {"ceilings": old.get("ceilings", {}) | new.get("ceilings", {})}

@@ -6,8 +6,11 @@ import gc
 import os
 import signal
 import sys
+from dataclasses import replace
 from multiprocessing.connection import Connection
 
+from wavebench.bench.gpu_lock import holding
+from wavebench.bench.settings import Settings
 from wavebench.codegen.errors import InputError
 
 _PR_SET_PDEATHSIG = 1
@@ -16,35 +19,52 @@ _PR_SET_PDEATHSIG = 1
 def serve(connection: Connection) -> None:
     from wavebench.bench.devices import choose_backend
 
+    def announce(variant: str | None, step: str) -> None:
+        connection.send(("step", (variant, step)))
+
+    def report(step: str) -> None:
+        announce(None, step)
+
     settings = connection.recv()
+    if not isinstance(settings, Settings):  # It is a chore.
+        connection.send(("done", settings(report)))
+        return
     backend = choose_backend(settings)
 
+    from wavebench.bench import gpus
     from wavebench.bench.case_run import DeviceLost
     from wavebench.bench.session import Session
 
     session = Session(settings, backend)
+    device = session.device
+    if settings.declared_arch not in (None, device.target.arch):
+        raise InputError(f"it declares {settings.declared_arch}, and has {device.target.arch}")
+    uuid = gpus.current_uuid(device.target.backend)
+    uuid = None if device.software and settings.check_only else uuid
     gc.freeze()  # Collections between cases need not walk torch's own objects.
-
-    def announce(variant: str | None, step: str) -> None:
-        connection.send(("step", (variant, step)))
-
     connection.send(("done", None))
     while True:
         request, arguments = connection.recv()
         answer: object = None
-        if request == "survey":
-            answer = session.survey()
+        if request == "gpus":
+            answer = gpus.visible(device.target.backend)
+        elif request == "survey":
+            with holding(uuid, report):
+                answer = replace(session.survey(), uuid=uuid)
         elif request == "compile":
-            session.compile(lambda done, total: announce(None, f"compiling {done}/{total} kernels"))
+            entries = (entry for number in arguments[0] for entry in session.entries(number))
+            session.prepare(
+                entries, lambda done, total: report(f"compiling {done}/{total} kernels")
+            )
         elif request == "case":
-            try:
-                number, settled, eager = arguments
-                rows = session.run_case(number, settled, eager, announce)
-            except DeviceLost as lost:
-                connection.send(("lost", (lost.variant, lost.row)))
-                return
-            healthy = session.device.is_healthy()
-            answer = rows, session.device.describe() if healthy else None
+            with holding(uuid, report):
+                try:
+                    number, settled, eager = arguments
+                    rows = session.run_case(number, settled, eager, announce)
+                except DeviceLost as lost:
+                    connection.send(("lost", (lost.variant, lost.row)))
+                    return
+                answer = rows, device.describe() if device.is_healthy() else None
         connection.send(("done", answer))
 
 

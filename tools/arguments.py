@@ -14,6 +14,7 @@ from wavebench.codegen.errors import InputError, suggest
 from wavebench.codegen.files import cache_folder, write_atomically
 
 STDOUT = "-"
+RERUNS = 3
 
 
 def positive_int(text: str) -> int:
@@ -52,6 +53,17 @@ def add_verdict_arguments(add: Callable[..., Any]) -> None:
 
 def threshold(arguments: argparse.Namespace) -> float:
     return THRESHOLD if arguments.threshold is None else float(arguments.threshold / 100)
+
+
+def reruns(arguments: argparse.Namespace) -> int:
+    return RERUNS if arguments.reruns is None else int(arguments.reruns)
+
+
+def shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N, with I from 1 to N")
+    return int(index), int(count)
 
 
 def operator_file(name: str) -> Path:

@@ -1,5 +1,6 @@
 """A run in the terminal: progress while it goes, and a table for each case as it finishes."""
 
+import math
 import re
 import time
 from collections import Counter, defaultdict
@@ -10,12 +11,13 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from wavebench.bench.results import FAILED, Results, Row, case_label
+from wavebench.bench.results import FAILED, Results, Row, case_label, kind_of
 from wavebench.bench.supervisor import Observer
 
 _COLUMNS = {"time": 10, "spread": 7, "vs peer": 8, "rate": 14, "floor": 6}
 _NAME_WIDTH = 18
 _SMALLEST_SHARES = 24
+_QUIET_SECONDS = 10
 
 
 def printable(text: object) -> str:
@@ -71,6 +73,28 @@ def _cut(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
+def describe_device(runtime: dict[str, Any]) -> str:
+    wave = runtime["wave_probed"] and f"wave{runtime['wave_probed']}"
+    kind = [runtime["backend"], runtime["arch"], wave, runtime["software"] and "software"]
+    return f"{runtime['device']} ({', '.join(filter(None, kind))})"
+
+
+class StepLog:
+    """Which steps get a line where there is no progress bar: any wait at once, others seldom."""
+
+    def __init__(self) -> None:
+        self.last_line = time.monotonic()
+        self._waits: dict[str, float] = {}
+
+    def is_due(self, step: str) -> bool:
+        now = time.monotonic()
+        due = now - self.last_line > _QUIET_SECONDS
+        if "waiting for " in step and now - self._waits.get(step, -math.inf) > 6 * _QUIET_SECONDS:
+            due, self._waits[step] = True, now
+        self.last_line = now if due else self.last_line
+        return due
+
+
 class RunDisplay(Observer):
     def __init__(self, console: Console) -> None:
         self.console = console
@@ -87,24 +111,30 @@ class RunDisplay(Observer):
         self.task = self.progress.add_task("starting", total=None)
         self.name_width = _NAME_WIDTH
         self.cases, self.finished_cases = 0, 0
-        self.start = self.last_report = time.monotonic()
+        self.start, self.log = time.monotonic(), StepLog()
 
     def say(self, text: str, style: str = "") -> None:
         print_line(self.console, text, style)
 
     def started(self, results: Results, cases: list[list[Row]]) -> None:
-        runtime, settings = results["runtime"], results["settings"]
-        wave = runtime["wave_probed"] and f"wave{runtime['wave_probed']}"
-        kind = [runtime["backend"], runtime["arch"], wave, runtime["software"] and "software"]
-        self.say(
-            f"{cases[0][0]['op']} on {runtime['device']} ({', '.join(filter(None, kind))})", "bold"
-        )
-        mode = f"{settings['cache']} cache, chain {settings['chain']}, timer {runtime['timer']}"
+        settings, devices = results["settings"], results.get("devices") or [results["runtime"]]
+        if not cases:
+            self.say(f"shard {settings['shard']} has no case")
+            return
+        kinds: dict[str, list[str]] = defaultdict(list)
+        for runtime in devices:
+            kinds[describe_device(runtime)] += filter(None, [runtime.get("worker")])
+        for kind, workers in kinds.items():
+            where = f": {', '.join(workers)}" if workers else ""
+            self.say(f"{cases[0][0]['op']} on {kind}{where}", "bold")
+        timers = " and ".join(dict.fromkeys(runtime["timer"] for runtime in devices))
+        mode = f"{settings['cache']} cache, chain {settings['chain']}, timer {timers}"
         toggles = [f"{name}=1" for name, on in settings["environment"].items() if on]
         mode = "checks only" if settings["check_only"] else mode
-        self.say(", ".join([mode, f"seed {settings['seed']}", *toggles]))
+        shard = [f"shard {settings['shard']}"] if "shard" in settings else []
+        self.say(", ".join([mode, f"seed {settings['seed']}", *toggles, *shard]))
         for note in results["notes"]:
-            self.say(f"note: {note}", "yellow")
+            self.note(note)
         longest = max(len(self._name(row)) for rows in cases for row in rows)
         self.name_width = max(_NAME_WIDTH, longest)
         if not settings["check_only"]:
@@ -117,16 +147,20 @@ class RunDisplay(Observer):
     def step(self, variant: str | None, step: str) -> None:
         text = f"{step} {variant}" if variant else step
         self.progress.update(self.task, description=printable(text))
-        if not self.console.is_terminal and time.monotonic() - self.last_report > 10:
-            self.last_report = time.monotonic()
+        if not self.console.is_terminal and self.log.is_due(step):
             self.say(f"... {text}", "dim")
+
+    def note(self, text: str) -> None:
+        self.say(f"note: {text}", "yellow")
 
     def finished(self, rows: list[Row]) -> None:
         self.finished_cases += 1
-        self.last_report = time.monotonic()
+        self.log.last_line = time.monotonic()
         self.progress.advance(self.task)
         chain = max(row.get("invocations", 1) for row in rows)
         title = case_label(rows[0]["case"]) + (f"  (chain of {chain})" if chain > 1 else "")
+        if runtime := rows[0].get("runtime"):
+            title += f"  on {': '.join(filter(None, [runtime['worker'], runtime['device']]))}"
         self.say(f"[{self.finished_cases}/{self.cases}] {title}", "cyan")
         quiet: dict[str, list[str]] = defaultdict(list)  # rows with no figures, by what they say
         for row in rows:
@@ -151,20 +185,12 @@ class RunDisplay(Observer):
 
     def summary(self, results: Results) -> None:
         rows = results["rows"]
-        ratios: dict[str, list[Row]] = defaultdict(list)
+        kinds: dict[Any, list[Row]] = defaultdict(list)
         for row in rows:
-            if row["role"] == "variant" and row.get("speedup"):
-                ratios[row["variant"]].append(row)
+            kinds[kind_of(row.get("runtime", {}))].append(row)
         self.say("")
-        for name in ["auto"] if "auto" in ratios else list(ratios)[:8]:
-            spans, busy = (
-                [row[key] for row in ratios[name]] for key in ("speedup", "busy_speedup")
-            )
-            self.say(
-                f"{name}: {geometric_mean(spans):.2f}× the best peer (busy time "
-                f"{geometric_mean(busy):.2f}×, lowest {min(spans):.2f}×), "
-                f"geometric mean of {len(spans)} case{'s' * (len(spans) > 1)}"
-            )
+        for (device, *_), own in kinds.items():
+            self._speedups(own, f" on {device}" if len(kinds) > 1 else "")
         counts = Counter(row["status"] for row in rows)
         tally = ", ".join(f"{count} {status}" for status, count in sorted(counts.items()))
         ending = f"; interrupted after {self.finished_cases} of {self.cases} cases"
@@ -173,6 +199,21 @@ class RunDisplay(Observer):
             + (ending if results["interrupted"] else ""),
             "bold red" if counts["wrong"] or counts["error"] else "bold",
         )
+
+    def _speedups(self, rows: list[Row], where: str) -> None:
+        ratios: dict[str, list[Row]] = defaultdict(list)
+        for row in rows:
+            if row["role"] == "variant" and row.get("speedup"):
+                ratios[row["variant"]].append(row)
+        for name in ["auto"] if "auto" in ratios else list(ratios)[:8]:
+            spans, busy = (
+                [row[key] for row in ratios[name]] for key in ("speedup", "busy_speedup")
+            )
+            self.say(
+                f"{name}{where}: {geometric_mean(spans):.2f}× the best peer (busy time "
+                f"{geometric_mean(busy):.2f}×, lowest {min(spans):.2f}×), "
+                f"geometric mean of {len(spans)} case{'s' * (len(spans) > 1)}"
+            )
 
     def _name(self, row: Row) -> str:
         return str(row["variant"] + (" (peer)" if row["role"] == "peer" else ""))
@@ -208,6 +249,9 @@ class RerunDisplay(Observer):
 
     def step(self, variant: str | None, step: str) -> None:
         self.display.step(variant, step)
+
+    def note(self, text: str) -> None:
+        self.display.note(text)
 
     def finished(self, rows: list[Row]) -> None:
         self.display.progress.advance(self.display.task)

@@ -1,20 +1,17 @@
 """The programs behind `test_X_check`, `test_X_cross_arch` and `test_X_gpu`."""
 
+import contextlib
+import io
+import json
 import os
 import sys
+import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
+from wavebench.codegen.files import write_atomically
 from wavebench.codegen.library import Library
-from wavebench.tools import cli
-
-
-def _output(option: str, name: str) -> list[str]:
-    folder = os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")
-    return [option, str(Path(folder, name))] if folder else []
-
-
-def _results(name: str) -> list[str]:
-    return _output("--json", f"{name}.json")
+from wavebench.tools import cli, junit
 
 
 def check(*operator: str) -> int:
@@ -24,10 +21,8 @@ def check(*operator: str) -> int:
         families = Library.open(Path(operator[operator.index("--generated") + 1])).variants
         devices = ["cpu"] * ("kernel" in families) + ["vulkan"] * ("shader" in families)
     os.environ.setdefault("WAVEBENCH_VULKAN_DEVICE", "llvmpipe")
-    return max(
-        cli.main(["run", *operator, "--device", d, "--check-only", "--seed=0", *_results(d)])
-        for d in devices
-    )
+    words = ["run", *operator, "--check-only", "--seed=0", *_shard()]
+    return _report({device: [*words, "--device", device] for device in devices})
 
 
 def cross_arch(file: str, *artifact: str) -> int:
@@ -35,12 +30,54 @@ def cross_arch(file: str, *artifact: str) -> int:
         # Python callables compile for whatever device they meet, so only results can be checked.
         print("this operator has no generated variants: nothing is compiled for other archs")
         return check(file)
-    return cli.main(["validate", *artifact, "--op", file, *_results("validation")])
+    return _report({"validation": ["validate", *artifact, "--op", file]})
 
 
 def gpu(*operator: str) -> int:
-    verdict = _output("--markdown", "verdict.md") if "--baseline" in operator else []
-    return cli.main(["run", *operator, "--require-gpu", *_results("results"), *verdict])
+    words = ["run", *operator, "--require-gpu", *_shard()]
+    gated = any(word.partition("=")[0] == "--baseline" for word in operator)
+    if gated and (folder := os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR")):
+        words += ["--markdown", str(Path(folder, "verdict.md"))]
+    return _report({"results": words})
+
+
+def _shard() -> list[str]:
+    if status := os.environ.get("TEST_SHARD_STATUS_FILE"):
+        Path(status).touch()  # Without it, Bazel fails a sharded test.
+    count, index = (int(os.environ.get(f"TEST_{n}", 0)) for n in ("TOTAL_SHARDS", "SHARD_INDEX"))
+    return [f"--shard={index + 1}/{count}"] if count > 1 else []
+
+
+def _report(commands: dict[str, Sequence[str]]) -> int:
+    """Runs each command. Its JSON goes to the undeclared outputs, and its rows to the XML."""
+    checks: list[junit.Check] = []
+    worst = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, words in commands.items():
+            output = Path(os.environ.get("TEST_UNDECLARED_OUTPUTS_DIR") or scratch, f"{name}.json")
+            output.unlink(missing_ok=True)
+            code, cause = _run([*words, "--json", str(output)])
+            read = junit.of_findings if words[0] == "validate" else junit.of_results
+            own = list(read(json.loads(output.read_text()))) if output.exists() else []
+            if code and not any(each.outcome in (junit.FAILURE, junit.ERROR) for each in own):
+                own.append(junit.Check(name, words[0], junit.ERROR, cause))
+            checks, worst = checks + own, max(worst, code)
+            if code == 130:
+                break
+    if xml := os.environ.get("XML_OUTPUT_FILE"):
+        write_atomically(Path(xml), junit.to_xml(checks))
+    return worst
+
+
+def _run(words: Sequence[str]) -> tuple[int, str]:
+    """The exit status, and what to say of it if no row does."""
+    refusal = io.StringIO()  # Workers write to the descriptor itself, and are not held back.
+    try:
+        with contextlib.redirect_stderr(refusal):
+            code = cli.main(words)
+    finally:
+        sys.stderr.write(refusal.getvalue())
+    return code, refusal.getvalue().strip() or f"exit status {code}; see the test's log"
 
 
 def main() -> int:

@@ -10,7 +10,7 @@ from typing import Any
 from rich.console import Console
 
 from wavebench import ops
-from wavebench.bench.results import FAILED, Results, Row, case_label
+from wavebench.bench.results import FAILED, Results, Row, case_label, kind_of
 from wavebench.bench.results_reader import read_results
 from wavebench.bench.settings import Settings
 from wavebench.bench.supervisor import Supervisor
@@ -27,6 +27,7 @@ class Findings:
     artifact_sha256: str | None = None
     archs: list[ArchReport] = field(default_factory=list)
     interpreted: dict[int, dict[str, int]] = field(default_factory=dict)  # wave, variant: cases
+    checks: list[Row] = field(default_factory=list)  # the interpreted rows, each with its `wave`
     radv: list[dict[str, Any]] = field(default_factory=list)
     runs: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -81,7 +82,11 @@ def check_artifact(
         passed = findings.interpreted[wave] = Counter(
             r["variant"] for r in rows if r["status"] == "ok"
         )
-        findings.problems += [f"wave{wave}: {_failure(r)}" for r in rows if r["status"] in FAILED]
+        for row in rows:
+            check = {key: row.get(key) for key in ("case", "variant", "status", "reason")}
+            problem = f"wave{wave}: {_failure(row)}" if row["status"] in FAILED else None
+            findings.checks.append(check | {"wave": wave, "problem": problem})
+            findings.problems += filter(None, [problem])
         if not passed[AUTO] and not findings.problems:
             findings.problems.append(f"wave{wave}: its table runs none of the operator's cases")
         if unchecked := sorted(entries - set(passed)):
@@ -104,36 +109,48 @@ def check_runs(findings: Findings, files: Sequence[Path]) -> None:
     """Every run must have used one artifact: the one given, or else the first run's."""
     for file in files:
         results = read_results(file)
-        used = results["build"].get("artifact_sha256")
-        findings.artifact_sha256 = findings.artifact_sha256 or used
-        problems = _run_problems(results, used, findings.artifact_sha256)
+        problems = _check_devices(findings, results, str(file))
+        if results["build"].get("artifact_sha256") is None:
+            problems.append("did not run from an artifact; use `run --artifact DIR`")
+        if results.get("interrupted"):
+            problems.append("was interrupted")
+        if not any(row["status"] == "ok" and row["role"] == "variant" for row in results["rows"]):
+            problems.append("has no variant that ran")
         findings.problems += [f"{file}: {problem}" for problem in problems]
-        runtimes = [row.get("runtime", results["runtime"]) for row in results["rows"]]
-        for runtime in {_device(runtime): runtime for runtime in runtimes}.values():
-            own = [r for r, on in zip(results["rows"], runtimes, strict=True) if on == runtime]
-            described = {
-                key: runtime.get(key) for key in ("device", "arch", "wave_probed", "software")
-            }
-            passed = sum(row["status"] == "ok" for row in own)
-            findings.runs.append(
-                {"file": str(file), **described, "passed": passed, "ok": not problems}
-            )
+        for run in (run for run in findings.runs if run["file"] == str(file)):
+            run["ok"] = run["ok"] and not problems
 
 
-def _device(runtime: dict[str, Any]) -> str:
-    return repr([runtime.get(key) for key in ("device", "arch", "wave_probed")])
+def check_fleet(results: Results) -> Findings:
+    """The verdict that ends a run on several devices."""
+    findings = Findings(results["rows"][0]["op"], results["build"]["artifact_sha256"])
+    findings.problems = _check_devices(findings, results, None)
+    if findings.artifact_sha256 is None:
+        files = results["build"].get("files_sha256")
+        where = f"the same files, {files[:12]}" if files else "this machine's files"
+        findings.notes.append(f"every device ran {where}, and compiled what it needed")
+    return findings
 
 
-def _run_problems(results: Results, used: str | None, wanted: str | None) -> list[str]:
-    problems = [_failure(row) for row in results["rows"] if row["status"] in FAILED]
-    if used is None:
-        problems.append("did not run from an artifact; use `run --artifact DIR`")
-    elif used != wanted:
-        problems.append(f"used artifact {used[:12]}, not {str(wanted)[:12]}")
-    if results.get("interrupted"):
-        problems.append("was interrupted")
-    if not any(row["status"] == "ok" and row["role"] == "variant" for row in results["rows"]):
-        problems.append("has no variant that ran")
+def _check_devices(findings: Findings, results: Results, file: str | None) -> list[str]:
+    """Adds a run for each device, and gives the problems."""
+    devices: dict[Any, tuple[dict[str, Any], list[Row]]] = {}
+    for row in results["rows"]:
+        runtime = row.get("runtime", results["runtime"])
+        devices.setdefault((kind_of(runtime), runtime.get("worker")), (runtime, []))[1].append(row)
+    problems = []
+    for runtime, rows in devices.values():
+        used = runtime.get("artifact_sha256", results["build"].get("artifact_sha256"))
+        wanted = findings.artifact_sha256 = findings.artifact_sha256 or used
+        own = [_failure(row) for row in rows if row["status"] in FAILED]
+        if used != wanted and (used or "artifact_sha256" in runtime):
+            own.append(f"used artifact {str(used)[:12]}, not {str(wanted)[:12]}")
+        keys = ("worker", "device", "arch", "wave_probed", "software")
+        described = {key: runtime.get(key) for key in keys}
+        passed = sum(row["status"] == "ok" for row in rows)
+        findings.runs.append({"file": file, **described, "passed": passed, "ok": not own})
+        name = runtime.get("worker") or (len(devices) > 1 and runtime.get("device"))
+        problems += [f"{name}: {problem}" if name else problem for problem in own]
     return problems
 
 
@@ -144,7 +161,8 @@ def _failure(row: Row) -> str:
 
 def show(findings: Findings, console: Console) -> None:
     say = partial(print_line, console)
-    say(f"{findings.operator or 'runs of'} artifact {findings.artifact_sha256}", "bold")
+    subject, digest = findings.operator or "runs of", findings.artifact_sha256
+    say(f"{subject} artifact {digest}" if digest else f"{subject} with no artifact", "bold")
     on_hardware = {run["arch"] for run in findings.runs if run["ok"] and not run["software"]}
     for report in findings.archs:
         state = "ran on hardware" if report.arch in on_hardware else "compiled, not run"
@@ -163,8 +181,10 @@ def show(findings: Findings, console: Console) -> None:
         say(f"  wave{size} table: interpreted on the CPU, right in {sum(passed.values())} checks")
     for run in findings.runs:
         where = "in software" if run["software"] else "on hardware"
-        device = f"{run['device']} ({run['arch']}, wave{run['wave_probed']})"
-        say(f"  {run['file']}: {run['passed']} rows right {where}, on {device}")
+        wave = f", wave{run['wave_probed']}" if run["wave_probed"] else ""
+        device = f"{run['device']} ({run['arch']}{wave})"
+        name = ": ".join(filter(None, [run["file"], run["worker"]])) or "no worker"
+        say(f"  {name}: {run['passed']} rows right {where}, on {device}")
     for note in findings.notes:
         say(f"  note: {note}", "yellow")
     for problem in findings.problems:

@@ -3,10 +3,8 @@
 import argparse
 import secrets
 import sys
-from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from wavebench.bench.results import FAILED, Results, case_label, to_json
 from wavebench.bench.settings import DEVICES, Settings
@@ -14,12 +12,9 @@ from wavebench.codegen.errors import InputError
 from wavebench.codegen.targets import parse_archs
 from wavebench.tools import arguments as shared
 from wavebench.tools.csv_export import to_csv
-
-if TYPE_CHECKING:
-    from wavebench.tools.terminal import RunDisplay
+from wavebench.tools.fleet import roster
 
 SUMMARY = "check and time an operator's variants"
-_RERUNS = 3
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--config", metavar="FILE", type=Path, help="a CUTLASS or TunableOp file's shapes", **many)
     add("--filter", metavar="GLOB", help="matches a k=v, a variant, or CASE/VARIANT", **many)
     add("--variants", metavar="A,B", help="only these variants and peers; globs work", **listed)
+    add("--shard", metavar="I/N", type=shared.shard, help="every Nth case, from the Ith on")
+    roster.add_arguments(parser)
 
     add = parser.add_argument_group("how").add_argument
     add("--device", choices=DEVICES, default="auto")
@@ -80,13 +77,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("with --baseline or --ab").add_argument
     shared.add_verdict_arguments(add)
-    reruns = f"further processes for undecided rows; default: {_RERUNS}"
+    reruns = f"further processes for undecided rows; default: {shared.RERUNS}"
     add("--reruns", metavar="N", type=shared.whole_number, help=reruns)
 
     add = parser.add_argument_group("output; - is standard output").add_argument
     add("--json", metavar="F", help="the results, with every sample")
     add("--csv", metavar="F", help="a line for each dispatch")
     add("--trace-out", metavar="F", help="every timed dispatch, as a trace for Perfetto")
+    add("--junit", metavar="F", help="a test for each case and variant, as JUnit XML")
     add("--markdown", metavar="F", help="the verdict of --baseline or --ab, for a pull request")
 
 
@@ -114,6 +112,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         configs=tuple(arguments.config),
         filters=tuple(arguments.filter),
         variants=(*arguments.variants, *(arguments.ab or ())),
+        shard=arguments.shard,
         chain=arguments.chain,
         placements=arguments.placements,
         cache=arguments.cache,
@@ -127,11 +126,14 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from wavebench.tools import validate
     from wavebench.tools.compare.table import print_comparison
+    from wavebench.tools.measuring import measure
     from wavebench.tools.terminal import RunDisplay, open_console
 
     settings = settings_from(arguments)
     outputs = [arguments.json, arguments.csv, arguments.trace_out, arguments.markdown]
+    outputs.append(arguments.junit)
     _check_usage(arguments, outputs)
     if arguments.profile:
         from wavebench.bench.profiling import run_once
@@ -140,13 +142,18 @@ def main(arguments: argparse.Namespace) -> int:
         return 0
     display = RunDisplay(open_console(to_stderr=shared.STDOUT in outputs))
     with display.progress:
-        results = _measure(arguments, settings, display)
+        results = measure(arguments, settings, display)
+    findings = None
+    if "devices" in results and results["rows"] and not arguments.list:
+        findings = validate.check_fleet(results)
+        results["validation"] = findings.to_json()
     if results["rows"]:  # An empty run must not replace an earlier file.
         _write(arguments, results)
     if arguments.list:
         for row in results["rows"]:
             why = "" if row["reason"] == "listed" else f"  (skipped: {row['reason']})"
-            display.say(f"{case_label(row['case'])}/{row['variant']}{why}")
+            where = f"  on {row['runtime']['device']}" if "runtime" in row else ""
+            display.say(f"{case_label(row['case'])}/{row['variant']}{where}{why}")
         return 0
     display.summary(results)
     if results["interrupted"]:
@@ -154,7 +161,11 @@ def main(arguments: argparse.Namespace) -> int:
     if comparison := results.get("comparison"):
         display.say("")
         print_comparison(display.console, comparison)
+    if findings:
+        display.say("")
+        validate.show(findings, display.console)
     failed = any(row["status"] in FAILED for row in results["rows"])
+    failed |= bool(findings and findings.problems)
     return int(failed or bool(comparison and comparison["failed"]))
 
 
@@ -162,10 +173,15 @@ def _check_usage(arguments: argparse.Namespace, outputs: list[str | None]) -> No
     from wavebench.tools.compare.loading import files_of
 
     inputs = [shared.operator_file(arguments.op), *arguments.model, *arguments.config]
+    inputs += [*arguments.ship, *filter(None, [arguments.cluster])]
     inputs += files_of(arguments.baseline) if arguments.baseline else []
     shared.check_outputs(outputs, inputs + [arguments.db] * bool(arguments.db))
     if arguments.profile and any(outputs):
         raise InputError("--profile measures nothing, so it writes no file")
+    if arguments.profile and (arguments.cluster or arguments.gpus or arguments.shard):
+        raise InputError(
+            "--profile runs in this process, so it takes no --cluster, --gpus or --shard"
+        )
     untimed = arguments.check_only or arguments.list or arguments.profile
     if untimed and (arguments.trace_out or arguments.repeat > 1):
         raise InputError("--trace-out and --repeat need a run that is timed")
@@ -179,36 +195,8 @@ def _check_usage(arguments: argparse.Namespace, outputs: list[str | None]) -> No
         raise InputError("--strict needs --baseline")
 
 
-def _measure(arguments: argparse.Namespace, settings: Settings, display: "RunDisplay") -> Results:
-    """With --baseline or --ab, the results hold a `comparison`."""
-    from wavebench.bench.supervisor import Supervisor
-    from wavebench.tools.compare.comparison import compare, strictly
-    from wavebench.tools.compare.loading import load_baseline
-    from wavebench.tools.compare.rerunning import Runs, probed_chains
-    from wavebench.tools.compare.two_variants import compare_variants
-    from wavebench.tools.terminal import RerunDisplay
-
-    judge, threshold = None, shared.threshold(arguments)
-    if arguments.baseline is not None:
-        baseline = load_baseline(arguments.baseline)
-        settings = replace(settings, invocations=probed_chains(baseline))
-        judge = partial(compare, baseline, threshold=threshold)
-    elif arguments.ab is not None:
-        judge = partial(compare_variants, names=arguments.ab, threshold=threshold)
-    first = Supervisor(settings, display).run(list_only=arguments.list)
-    runs = Runs(settings, first, RerunDisplay(display), display.say)
-    for number in range(2, arguments.repeat + 1):
-        if not runs.results["interrupted"] and (cases := runs.timed_cases()):
-            display.say(f"measuring again ({number} of {arguments.repeat})")
-            runs.again(cases)
-    if judge is None or runs.results["interrupted"]:
-        return runs.results
-    reruns = _RERUNS if arguments.reruns is None else arguments.reruns
-    comparison = runs.settle(judge, reruns)
-    return runs.results | {"comparison": strictly(comparison) if arguments.strict else comparison}
-
-
 def _write(arguments: argparse.Namespace, results: Results) -> None:
+    from wavebench.tools import junit
     from wavebench.tools.compare.markdown import to_markdown
 
     rows = [{key: row[key] for key in row if key != "timeline"} for row in results["rows"]]
@@ -217,6 +205,8 @@ def _write(arguments: argparse.Namespace, results: Results) -> None:
             shared.write_output(name, render(results | {"rows": rows}))
     if arguments.markdown is not None and "comparison" in results:
         shared.write_output(arguments.markdown, to_markdown(results["comparison"]))
+    if arguments.junit is not None:
+        shared.write_output(arguments.junit, junit.to_xml(junit.of_results(results)))
     if arguments.trace_out is not None:
         from wavebench.tools.trace.export import to_trace
 

@@ -1,15 +1,16 @@
 """Measures cases again in fresh processes, and merges their samples."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from wavebench.bench.merging import merge_rows
-from wavebench.bench.results import Results, Row, add_speedups, case_label
-from wavebench.bench.settings import Settings
-from wavebench.bench.supervisor import Observer, Supervisor
+from wavebench.bench.results import Results, Row, add_speedups, case_label, kind_of
+from wavebench.bench.settings import Settings, chain_key
 from wavebench.codegen.errors import InputError
 from wavebench.tools.compare.comparison import Comparison, is_open
+
+Measure = Callable[[Settings, Sequence[Row]], Results]  # the cases of these rows, where they ran
 
 
 def probed_chains(results: Results) -> tuple[tuple[str, int], ...]:
@@ -17,38 +18,50 @@ def probed_chains(results: Results) -> tuple[tuple[str, int], ...]:
     counts = defaultdict(set)
     for row in results["rows"]:
         if row.get("chain") == "auto" and row.get("invocations"):
-            counts[case_label(row["case"] or {})].add(int(row["invocations"]))
-    return tuple((label, min(own)) for label, own in counts.items() if len(own) == 1)
+            device = (row.get("runtime") or {}).get("device")
+            for where in (None, device):
+                counts[case_label(row["case"] or {}), where].add(int(row["invocations"]))
+    return tuple(
+        (chain_key(label, device), min(own))
+        for (label, device), own in counts.items()
+        if len(own) == 1 and (device is None or len(counts[label, None]) > 1)
+    )
 
 
 class Runs:
     """One run and its reruns. Whole cases are run again, so that variants stay paired."""
 
     def __init__(
-        self, settings: Settings, first: Results, observer: Observer, say: Callable[[str], None]
+        self, settings: Settings, first: Results, measure: Measure, say: Callable[[str], None]
     ) -> None:
         self.settings = replace(settings, invocations=probed_chains(first))
-        self.results, self.observer, self.say = first, observer, say
+        self.results, self.measure, self.say = first, measure, say
         self.repeats = {_key(row): [row] for row in first["rows"]}
 
-    def timed_cases(self) -> set[str]:
-        return {case_label(row["case"]) for row in self.results["rows"] if row["median_us"]}
+    def timed_rows(self) -> list[Row]:
+        return [row for row in self.results["rows"] if row["median_us"]]
 
-    def again(self, cases: Collection[str]) -> None:
+    def again(self, earlier: Sequence[Row]) -> None:
         """What was measured before is kept, whatever becomes of the new process."""
         try:
-            more = Supervisor(self.settings, self.observer).run(cases=cases)
+            more = self.measure(self.settings, earlier)
         except KeyboardInterrupt:
             more = {"rows": [], "interrupted": True}
         except InputError as error:
-            self.say(note := f"a further process could not start: {error}")
-            self.results = self.results | {"notes": [*self.results["notes"], note]}
+            self._note(f"a further process could not start: {error}")
             return
         for row in more["rows"]:
-            self.repeats.setdefault(_key(row), []).append(row)
+            repeats = self.repeats.setdefault(_key(row), [])
+            if "runtime" in row and row["runtime"]["worker"] is None:  # No device took it.
+                self._note(f"{case_label(row['case'])} was not measured again")
+                continue
+            repeats.append(row)
+            if len(workers := {r["runtime"]["worker"] for r in repeats if "runtime" in r}) > 1:
+                names = " and ".join(sorted(workers))
+                self._note(f"{case_label(row['case'])} has samples of {names}, since one left")
         by_case = defaultdict(list)
-        for (label, _), rows in self.repeats.items():
-            by_case[label].append(dict(merge_rows(rows)))
+        for (place, _), rows in self.repeats.items():
+            by_case[place].append(dict(merge_rows(rows)))
         for rows in by_case.values():
             add_speedups(rows)
         merged = [row for rows in by_case.values() for row in rows]
@@ -64,10 +77,19 @@ class Runs:
                 break
             plural = "s" * (len(rows) > 1)
             self.say(f"measuring {len(rows)} undecided row{plural} further ({number} of {reruns})")
-            self.again({case_label(row["case"]) for row in rows})
+            wanted = {(case_label(row["case"]), row["device"]) for row in rows}
+            self.again([row for row in self.results["rows"] if self._place(row) in wanted])
             comparison = judge(self.results)
         return comparison
 
+    def _place(self, row: Row) -> tuple[str, str]:
+        return case_label(row["case"]), row.get("runtime", self.results["runtime"])["device"]
 
-def _key(row: Row) -> tuple[str, str]:
-    return case_label(row["case"]), row["variant"]
+    def _note(self, note: str) -> None:
+        if note not in self.results["notes"]:
+            self.say(note)
+            self.results = self.results | {"notes": [*self.results["notes"], note]}
+
+
+def _key(row: Row) -> tuple[Hashable, str]:
+    return (case_label(row["case"]), kind_of(row.get("runtime", {}))), row["variant"]

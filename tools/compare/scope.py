@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from wavebench.bench.results import Results, Row
+from wavebench.bench.results import Results, Row, case_label
 from wavebench.tools.compare.matching import Pair, case_key, conditions
 
 _OF_CASES = ("cases", "shapes", "models", "configs")
@@ -19,6 +19,7 @@ class Scope:
         self.shared = {conditions(row) for row in matched}
         self.cases = {case_key(row) for row in new["rows"]}
         self.ops = {row.get("op") for row in new["rows"]}
+        self.elsewhere = set((new.get("settings") or {}).get("in_other_shards") or ())
         self.one_run = bool(now)
         self.fewer_rows = any(now.get(k) and now[k] != before.get(k) for k in _OF_ROWS)
         self.other_cases = self.one_run and any(
@@ -27,6 +28,8 @@ class Scope:
 
     def excuse(self, row: Row) -> str | None:
         """Why this row of the base is not expected in the new results, if it is not."""
+        if case_label(row["case"] or {}) in self.elsewhere:
+            return "in another shard"
         if not self.shared:
             return None
         if conditions(row) not in self.shared:

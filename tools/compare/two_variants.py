@@ -14,7 +14,7 @@ def compare_variants(results: Results, names: Sequence[str], threshold: float) -
     first, second = names
     cases: dict[object, dict[str, Row]] = defaultdict(dict)
     for row in matching.rows_of(results):
-        cases[matching.case_key(row)][row["variant"]] = row
+        cases[matching.case_key(row), matching.conditions(row)][row["variant"]] = row
     pairs = [(own.get(first), own.get(second)) for own in cases.values()]
     pairs = [pair for pair in pairs if any(pair)]
     rows = judge_pairs(pairs, verdicts.within, threshold, lambda row: None)
