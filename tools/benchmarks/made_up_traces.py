@@ -4,13 +4,12 @@ The PyTorch trace is of a training loop profiled with shapes and stacks. As Kine
 all ops first, then the Python frames, then the runtime calls and GPU activities with their flows.
 """
 
+import gzip
 import json
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-
-from isal import igzip
 
 FORMS = ("kineto", "gzip", "bare-array", "one-line", "kernels-only", "rocprofv3", "nsys-csv")
 
@@ -56,7 +55,7 @@ def write(path: Path, form: str, size: int, seed: int) -> Truth:
     sample = sum(map(len, _form(render, form, lambda: _calls(seed, 500))))
     empty = sum(map(len, _form(render, form, lambda: _calls(seed, 0))))
     count = max((size - empty) * 500 // (sample - empty), 1)
-    with igzip.open(path, "wt") if form == "gzip" else path.open("w") as file:
+    with gzip.open(path, "wt", 1) if form == "gzip" else path.open("w") as file:
         file.writelines(_form(render, form, lambda: _calls(seed, count)))
     return Truth(count, sum(call.duration_ns for call in _calls(seed, count)))
 

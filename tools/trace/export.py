@@ -21,7 +21,7 @@ def to_trace(results: Results) -> str:
     head = {key: value for key, value in results.items() if key != "rows"}
     device = str(results["runtime"].get("device"))
     events: list[Event] = [{"ph": "M", "name": "process_name", "pid": 1, "args": {"name": device}}]
-    lanes = 0
+    lanes = 1  # A viewer takes the tid that equals the pid for a main thread.
     for number, row in enumerate(results["rows"]):
         own = list(_events(number, row, first_track=lanes + 1))
         lanes = max(event["tid"] for event in own)

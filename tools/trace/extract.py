@@ -50,7 +50,10 @@ def extract(paths: Sequence[Path], options: Options = Options()) -> Results:  # 
             continue
         heads.append(found)
         fruitful.add(folder)
-        rows += [row | {"source": name, "runtime": found["runtime"]} for row in found["rows"]]
+        rows += [
+            row | {"source": name, "runtime": row.get("runtime", found["runtime"])}
+            for row in found["rows"]
+        ]
     for folder in sorted({each.folder for each in inputs if each.folder} - fruitful):
         raise InputError(f"{folder}: no file in it gives kernel times; {'; '.join(notes[:5])}")
     if not heads:
