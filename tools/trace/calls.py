@@ -48,6 +48,7 @@ class Calls:
     def entries(self) -> list[Entry]:
         keys, parts = self._split()
         by_key = list(groups(keys))
+        del keys
         durations, entries = self._durations(), []
         for key, calls in by_key:
             place, labels = parts[key]
@@ -181,8 +182,8 @@ class Calls:
         """A key for each activity, and for each key its kernel and labels."""
         keys = self.kernel
         parts: list[tuple[int, Entry]] = [(place, {}) for place in range(len(self.kernels))]
-        lanes = {f: self._lane_labels(f) for f in ("device", "stream") if f in self.options.by}
-        for field, (numbers, labels) in (lanes | self.splits).items():
+        for field in [f for f in ("device", "stream") if f in self.options.by] + [*self.splits]:
+            numbers, labels = self.splits.get(field) or self._lane_labels(field)
             finer = np.full(len(keys), -1, np.int32)
             pairs = Numbering()
             for part in self.table.parts():

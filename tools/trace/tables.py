@@ -134,6 +134,16 @@ def runs(ordered: np.ndarray) -> Iterator[tuple[int, slice]]:
 
 
 def groups(keys: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each key that is not negative, and the indices that hold it."""
-    order = np.argsort(keys, kind="stable").astype(np.int32)
-    return ((key, order[part]) for key, part in list(runs(keys[order])) if key >= 0)
+    """Each key that is not negative, and the indices that hold it, rising."""
+    # A counting sort, part by part, which holds little but its result.
+    counts = np.zeros(int(keys.max(initial=-1)) + 1, np.int64)
+    for part in parts(len(keys)):
+        np.add.at(counts, keys[part][keys[part] >= 0], 1)
+    order, free = np.empty(counts.sum(), np.int32), np.cumsum(counts) - counts
+    for part in parts(len(keys)):
+        own = np.argsort(keys[part], kind="stable")[np.count_nonzero(keys[part] < 0) :]
+        ordered = keys[part][own]
+        rank = np.arange(len(own)) - np.searchsorted(ordered, ordered)
+        order[free[ordered] + rank] = own + part.start
+        np.add.at(free, ordered, 1)
+    return ((int(k), order[free[k] - counts[k] : free[k]]) for k in np.flatnonzero(counts))
