@@ -74,6 +74,35 @@ variants:
         push: *lengths
         specialize: *constants
 
+  # The same for one query in fp16, with less code.
+  lean_decode:
+    params: {storage: buffer}
+    when: [S == 1, dtype == float16, D % 8 == 0, SPAN <= wave, ROWS <= SPAN, SPAN < lanes <= max_threads]
+    let:
+      SPAN: pow2(cdiv(D, 8))
+      sharing: B * H * C > 65536
+      lanes: 256
+      AHEAD: 2
+      ROWS: 1 if not sharing else 4 if G % 4 == 0 else 3 if G % 3 == 0 else gcd(G, 2)
+      teams: lanes // SPAN
+      splits: clamp(cdiv(C, teams * AHEAD), 1, clamp(131072 // (B * H // ROWS * lanes), 1, teams))
+    scratch:
+      partial_values: {dtype: float32, shape: [B, H, splits, D], zeroed: true}
+      partial_sums: {dtype: float32, shape: [B, H, splits], zeroed: true}
+      finished: {dtype: int32, shape: [B, H // ROWS], zeroed: true}
+    dispatches:
+      - name: decode
+        template: sdpa_lean.glsl.jinja
+        local: lanes
+        grid: [H // ROWS, splits, B]
+        bindings: [device_pos, out, q, k, v, partial_values, partial_sums, finished]
+        push: *lengths
+        specialize: [D, G, Hkv, ROWS, wave, pos_words, SPAN, AHEAD]
+  lean_decode_{lanes}x{AHEAD}:
+    like: lean_decode
+    product: {lanes: [256, 512], AHEAD: [1, 2, 4], sharing: [false, true]}
+    sweep: false
+
 auto:
   - {when: S * G <= 64, use: split_decode_buffer}
   - {use: tiled_buffer}
