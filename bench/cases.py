@@ -1,4 +1,4 @@
-"""Chooses a run's cases: named sets, `--shape`, `--model`, `--config` and environment toggles."""
+"""Chooses a run's cases: named sets, `--shape`, `--model`, `--config`, a trace and toggles."""
 
 import ast
 import inspect
@@ -7,10 +7,12 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from wavebench.bench.loader import describe_failure
 from wavebench.bench.models import read_model
 from wavebench.bench.operator import Operator
 from wavebench.bench.results import case_label
 from wavebench.bench.settings import Settings
+from wavebench.bench.traced import Shares, share_out
 from wavebench.codegen.config_lines import read_cases
 from wavebench.codegen.dtypes import ALIASES
 from wavebench.codegen.errors import InputError, suggest
@@ -37,7 +39,7 @@ def choose_cases(
             raise InputError(f"--cases: {operator.name} has no set {name!r}; {suggest(name, sets)}")
     notes = []
     names = list(sets) if "all" in settings.cases else list(settings.cases)
-    if not names and not settings.shapes and not settings.configs:
+    if not (names or settings.shapes or settings.configs or settings.traced):
         names = ["small" if software and "small" in sets else "default"]
         if names == ["small"]:
             notes.append(
@@ -59,6 +61,8 @@ def choose_cases(
     if settings.configs and operator.library:
         lines, remarks = read_cases(operator.library.interface, settings.configs)
         cases, notes = cases + lines, notes + remarks
+    if settings.traced:
+        cases += [case for case, _ in traced_shares(operator, settings).cases]
     if not cases:
         raise InputError(f"{operator.file}: {operator.name} has no default cases; give --shape")
     for name, on in read_toggles(operator).items():
@@ -67,6 +71,27 @@ def choose_cases(
             if not cases:
                 raise InputError(f"{name}=1 leaves no case to run")
     return list({case_label(case): case for case in cases}.values()), notes
+
+
+def traced_shares(operator: Operator, settings: Settings) -> Shares:
+    if operator.traced_case is None:
+        raise InputError(
+            f"--from-trace: {operator.name} has no @from_trace, which reads its shapes"
+        )
+    sets = _case_sets(operator)
+
+    def complete(keys: Mapping[str, Any]) -> Case:
+        return _complete(operator, _with_defaults(operator, sets, dict(keys)))
+
+    try:
+        shares = share_out(settings.traced or (), operator.traced_case, complete, settings.top)
+    except Exception as error:
+        raise InputError(f"@from_trace: {describe_failure(error, operator.file)}") from error
+    if not shares.cases:
+        causes = "; ".join(f"{each['ops'][0]}: {each['reason']}" for each in shares.refused[:4])
+        what = f"nothing that {operator.name} can replay"
+        raise InputError(f"{settings.trace_name}: has {what}: {causes or 'no op is of its kind'}")
+    return shares
 
 
 def parse_shape(text: str) -> list[Case]:

@@ -9,9 +9,11 @@ _GPU_VARIABLES = [
     "LD_LIBRARY_PATH",
     "ROCR_VISIBLE_DEVICES",
     "VK_DRIVER_FILES",
+    "WAVEBENCH_LOCKS",
+    "WAVEBENCH_VULKAN_DEVICE",
 ]
 
-def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [], tuning_db = None, baseline = None, toggles = [], tags = [], **kwargs):
+def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [], tuning_db = None, baseline = None, shard_count = None, toggles = [], tags = [], **kwargs):
     """Makes `name`, and `name` followed by `_artifact`, `_check`, `_cross_arch`, `_gpu` and `_tune`.
 
     With `variants` it also makes `_rendered` and `_radv`.
@@ -24,6 +26,7 @@ def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [],
         variants: the YAML files, Jinja templates and GEMM config file of its generated variants.
         tuning_db: a database that `//tools:tune` wrote. `auto` follows it ahead of the rules.
         baseline: a results file. The `_gpu` test fails if a row is slower than it is there.
+        shard_count: how many shards the `_gpu` test splits its cases into.
         toggles: environment variables that `bazel test` passes on to it.
         tags: for every target.
         **kwargs: common attributes for every target, such as `visibility`.
@@ -88,6 +91,7 @@ def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [],
         arguments = ["gpu"] + operator + (["--baseline", runfile(baseline)] if baseline else []),
         data = data + built + ([baseline] if baseline else []),
         env_inherit = toggles + _GPU_VARIABLES,
+        shard_count = shard_count,
         # Its result depends on a device that Bazel cannot see, so it is never cached.
         tags = tags + ["exclusive", "external", "gpu", "no-sandbox"],
         timeout = "long",

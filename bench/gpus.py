@@ -15,17 +15,16 @@ from wavebench.bench.seats import Seat
 def visible(backend: str) -> list[Seat]:
     """A seat for each GPU that this process may use through the back end."""
     if backend == "vulkan":
-        wanted = os.environ.get("WAVEBENCH_VULKAN_DEVICE", "").lower()
+        wanted = os.environ.get("WAVEBENCH_VULKAN_DEVICE", "")
         real = [a for a in adapters() if a.unusable is None and a.kind != "software"]
         # One GPU may have two drivers. The first is the better.
-        chosen = {a.uuid: a for a in reversed(real) if wanted in a.name.lower() or wanted == a.uuid}
+        chosen = {a.uuid: a for a in reversed(real) if a.answers_to(wanted)}
         found = [
             (a.name, {"WAVEBENCH_VULKAN_DEVICE": a.uuid}) for a in real if a in chosen.values()
         ]
     else:
-        names = [torch.cuda.get_device_name(n) for n in range(torch.cuda.device_count())]
-        names = names if backend in ("cuda", "rocm") else []
-        found = [(name, only(n, backend, os.environ)) for n, name in enumerate(names)]
+        numbers = range(torch.cuda.device_count() if backend in ("cuda", "rocm") else 0)
+        found = [(torch.cuda.get_device_name(n), only(n, backend, os.environ)) for n in numbers]
     return [Seat(f"gpu{number}", *each) for number, each in enumerate(found)]
 
 

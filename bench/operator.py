@@ -82,6 +82,7 @@ class Operator:
         self.count_bytes: Function | None = None
         self.count_flops: Function | None = None
         self.model_cases: Function | None = None
+        self.traced_case: Function | None = None
 
     @cached_property
     def library(self) -> Library | None:
@@ -131,6 +132,14 @@ class Operator:
     def from_model(self, function: Function) -> Function:
         """Turns a `bench.models.Model` into the keys that it fixes, one mapping for each layer."""
         self.model_cases = function
+        return function
+
+    def from_trace(self, function: Function) -> Function:
+        """Turns a `bench.traced.TracedOp` into a case's keys, or None if it is of another kind.
+
+        It raises `Unsupported` for an op of this kind that no case can stand for.
+        """
+        self.traced_case = function
         return function
 
     def check_complete(self) -> None:

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from wavebench.bench.auto import Auto, notes_on
 from wavebench.bench.case_run import CaseRun, Entry
 from wavebench.bench.cases import choose_cases, read_toggles
-from wavebench.bench.devices import open_device
+from wavebench.bench.devices import Hold, open_device
 from wavebench.bench.loader import load_operator
 from wavebench.bench.results import Row, case_label, new_row, without_time
 from wavebench.bench.settings import Settings
@@ -38,7 +38,7 @@ class Errand(Protocol):
 
 
 class Session:
-    def __init__(self, settings: Settings, backend: str) -> None:
+    def __init__(self, settings: Settings, backend: str, hold: Hold | None = None) -> None:
         self.operator = load_operator(settings)
         self.toggles = read_toggles(self.operator)
         chains = [self.operator.toggles[name].chain for name, on in self.toggles.items() if on]
@@ -52,7 +52,8 @@ class Session:
         self.settings = settings
         library = self.operator.library
         self.artifact = Artifact(settings.artifact) if settings.artifact else None
-        self.device = open_device(backend, settings, library, self.artifact or CachingCompiler())
+        binaries = self.artifact or CachingCompiler()
+        self.device = open_device(backend, settings, library, binaries, hold)
         self.target = self.device.target
         if library is not None:
             library.check_wave(self.target)
@@ -84,8 +85,8 @@ class Session:
         notes = self.notes + notes_on([row for case in rows for row in case]) + self.device.notes
         return Survey(build, self.device.describe(), recorded, notes, rows)
 
-    def compile(self, report: Callable[[int, int], None]) -> None:
-        self.prepare((e for n in range(len(self.cases)) for e in self.entries(n)), report)
+    def compile(self, numbers: Iterable[int], report: Callable[[int, int], None]) -> None:
+        self.prepare((entry for number in numbers for entry in self.entries(number)), report)
 
     def prepare(self, entries: Iterable[Entry], report: Callable[[int, int], None]) -> None:
         self.device.prepare([k for e in entries if e.plan for k in e.plan.kernels()], report)

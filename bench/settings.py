@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from wavebench.bench.traced import TracedOp
 
 DEVICES = ("auto", "cuda", "rocm", "vulkan", "cpu")
 
@@ -29,6 +32,9 @@ class Settings:
     shapes: tuple[str, ...] = ()
     models: tuple[Path, ...] = ()
     configs: tuple[Path, ...] = ()  # GEMM config files, whose lines are the cases
+    traced: "tuple[TracedOp, ...] | None" = None  # a trace's ops, whose shapes are the cases
+    trace_name: str = ""
+    top: int | None = None  # keeps so many of those cases, the heaviest
     filters: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()
     shard: tuple[int, int] | None = None  # (I, N): every Nth case, from the Ith on
@@ -55,4 +61,5 @@ class Settings:
         """What chose the rows, by which a comparison tells one left out from one that vanished."""
         files = {"models": self.models, "configs": self.configs}
         words = {n: sorted(getattr(self, n)) for n in ("cases", "shapes", "filters", "variants")}
+        words |= {"traces": [self.trace_name, str(self.top or "all")]} if self.traced else {}
         return words | {name: sorted(path.name for path in paths) for name, paths in files.items()}

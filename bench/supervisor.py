@@ -231,6 +231,7 @@ def begin_results(settings: Settings, survey: Survey, *of_others: Survey) -> Res
         }
         recorded |= {"shard": "{}/{}".format(*settings.shard), "in_other_shards": sorted(others)}
     more = {"settings": recorded, "notes": list(survey.notes), "interrupted": False}
+    more |= {"replay": survey.replay} if survey.replay else {}
     return new_results(survey.build | provenance(settings.file), survey.runtime, **more)
 
 

@@ -15,6 +15,7 @@ class Survey:
     notes: list[str]
     rows: list[list[Row]]  # by case
     uuid: str | None = None  # of the device
+    replay: dict[str, Any] | None = None  # how a trace's ops became these cases
 
     def chosen(
         self, shard: tuple[int, int] | None, labels: Collection[str] | None

@@ -6,6 +6,7 @@ import gc
 import os
 import signal
 import sys
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from multiprocessing.connection import Connection
 
@@ -33,14 +34,17 @@ def serve(connection: Connection) -> None:
 
     from wavebench.bench import gpus
     from wavebench.bench.case_run import DeviceLost
+    from wavebench.bench.cases import traced_shares
     from wavebench.bench.session import Session
 
-    session = Session(settings, backend)
+    def hold(uuid: str | None, software: bool) -> AbstractContextManager[None]:
+        return holding(None if software and settings.check_only else uuid, report)
+
+    session = Session(settings, backend, hold)
     device = session.device
     if settings.declared_arch not in (None, device.target.arch):
         raise InputError(f"it declares {settings.declared_arch}, and has {device.target.arch}")
     uuid = gpus.current_uuid(device.target.backend)
-    uuid = None if device.software and settings.check_only else uuid
     gc.freeze()  # Collections between cases need not walk torch's own objects.
     connection.send(("done", None))
     while True:
@@ -49,15 +53,14 @@ def serve(connection: Connection) -> None:
         if request == "gpus":
             answer = gpus.visible(device.target.backend)
         elif request == "survey":
-            with holding(uuid, report):
-                answer = replace(session.survey(), uuid=uuid)
+            with hold(uuid, device.software):
+                survey = session.survey()
+            shares = settings.traced and traced_shares(session.operator, settings)
+            answer = replace(survey, uuid=uuid, replay=shares.to_json() if shares else None)
         elif request == "compile":
-            entries = (entry for number in arguments[0] for entry in session.entries(number))
-            session.prepare(
-                entries, lambda done, total: report(f"compiling {done}/{total} kernels")
-            )
+            session.compile(arguments[0], lambda done, of: report(f"compiling {done}/{of} kernels"))
         elif request == "case":
-            with holding(uuid, report):
+            with hold(uuid, device.software):
                 try:
                     number, settled, eager = arguments
                     rows = session.run_case(number, settled, eager, announce)

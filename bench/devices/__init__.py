@@ -1,6 +1,8 @@
 """The devices that the harness runs on, and the choice among them."""
 
 import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from wavebench.bench.devices.vulkan.loader import preload_runtime
@@ -11,6 +13,8 @@ from wavebench.codegen.library import Library
 
 if TYPE_CHECKING:
     from wavebench.bench.devices.device import Device
+
+Hold = Callable[[str, bool], AbstractContextManager[object]]  # by UUID, and whether it is software
 
 
 def gpu_backend() -> str | None:
@@ -39,7 +43,11 @@ def choose_backend(settings: Settings) -> str:
 
 
 def open_device(
-    backend: str, settings: Settings, library: Library | None, binaries: Binaries
+    backend: str,
+    settings: Settings,
+    library: Library | None,
+    binaries: Binaries,
+    hold: Hold | None = None,
 ) -> "Device":
     """With no CUDA or ROCm GPU, `auto` is Vulkan for an operator with shaders, and else the CPU."""
     from wavebench.bench.devices.cpu import CpuDevice
@@ -51,7 +59,7 @@ def open_device(
         backend == "auto" and library and "shader" in library.variants and not settings.wave
     ):
         try:
-            device = open_vulkan(binaries)
+            device = open_vulkan(binaries, hold)
         except InputError as error:
             if backend == "vulkan":
                 raise
@@ -65,11 +73,14 @@ def open_device(
     return device
 
 
-def open_vulkan(binaries: Binaries) -> "Device":
+def open_vulkan(binaries: Binaries, hold: Hold | None = None) -> "Device":
+    """Opening it times an empty dispatch, so a run holds the GPU meanwhile."""
     from wavebench.bench.devices.vulkan.adapter import choose_adapter
     from wavebench.bench.devices.vulkan.device import VulkanDevice
 
+    adapter = choose_adapter()
     try:
-        return VulkanDevice(choose_adapter(), binaries)
+        with hold(adapter.uuid, adapter.kind == "software") if hold else nullcontext():
+            return VulkanDevice(adapter, binaries)
     except Unsupported as error:
         raise InputError(f"cannot run the harness's own shaders: {error}") from error

@@ -10,6 +10,7 @@ from wavebench.bench.models import Model
 from wavebench.codegen.dtypes import size_of
 from wavebench.ops.mm import peers
 from wavebench.ops.mm.reference import as_matrices, product
+from wavebench.ops.mm.traced import traced_case
 
 os.environ.setdefault("CUBLASLT_WORKSPACE_SIZE", "32768")  # in KiB, for torch's fused epilogues
 _WIDENED = 1 << 28  # elements of the operands that the reference holds in float64 at a time
@@ -53,3 +54,6 @@ def flops(L: int, M: int, N: int, K: int) -> int:
 @mm.from_model
 def from_model(model: Model) -> list[dict[str, int]]:
     return [{"K": inner, "N": outer} for inner, outer in model.linears()]
+
+
+mm.from_trace(traced_case)

@@ -8,6 +8,7 @@ from wavebench import Operator
 from wavebench.bench.models import Model
 from wavebench.codegen.dtypes import size_of
 from wavebench.ops.q8_linear.reference import linear
+from wavebench.ops.q8_linear.traced import traced_case
 
 q8_linear = Operator(
     "q8_linear", variants=["interface.yaml", "kernels.yaml", "../../shaders/q8_linear/shaders.yaml"]
@@ -60,3 +61,6 @@ def flops(M: int, K: int, N: int) -> int:
 @q8_linear.from_model
 def from_model(model: Model) -> list[dict[str, int]]:
     return [{"K": inner, "N": outer} for inner, outer in model.linears()]
+
+
+q8_linear.from_trace(traced_case)

@@ -10,6 +10,7 @@ from wavebench.bench.models import Model
 from wavebench.codegen.dtypes import size_of
 from wavebench.ops.sdpa.peers import torch_attention
 from wavebench.ops.sdpa.reference import attention
+from wavebench.ops.sdpa.traced import traced_case
 
 sdpa = Operator(
     "sdpa",
@@ -60,3 +61,6 @@ def flops(B: int, S: int, C: int, H: int, D: int) -> int:
 @sdpa.from_model
 def from_model(model: Model) -> list[dict[str, int]]:
     return [{"H": a.heads, "Hkv": a.kv_heads, "D": a.head_dim} for a in model.attention()]
+
+
+sdpa.from_trace(traced_case)

@@ -9,6 +9,7 @@ from wavebench.ops.tbe import fbgemm, peers
 from wavebench.ops.tbe.layout import distinct_tables
 from wavebench.ops.tbe.operands import Operands, random_operands
 from wavebench.ops.tbe.reference import look_up, update
+from wavebench.ops.tbe.traced import traced_case
 
 tbe = Operator(
     "tbe",
@@ -16,6 +17,7 @@ tbe = Operator(
     mutates=[Operands._fields.index(name) for name in ("trained", "momentum")],
 )
 tbe.inputs(random_operands)
+tbe.from_trace(traced_case)
 tbe.peer(peers.embedding_bag, prepare=peers.prepare)
 tbe.peer(fbgemm.fbgemm_gpu, prepare=fbgemm.prepare)
 

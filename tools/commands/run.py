@@ -3,6 +3,7 @@
 import argparse
 import secrets
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--shape", metavar="k=v,...", help="replaces the cases; S=1,C=512,1024 sweeps C", **many)
     add("--model", metavar="config.json", type=Path, help="a Hugging Face model's shapes", **many)
     add("--config", metavar="FILE", type=Path, help="a CUTLASS or TunableOp file's shapes", **many)
+    add("--from-trace", metavar="FILE", type=Path, help="a PyTorch trace's shapes, and the saving")
+    add("--top", metavar="N", type=shared.positive_int, help="only the trace's N heaviest cases")
     add("--filter", metavar="GLOB", help="matches a k=v, a variant, or CASE/VARIANT", **many)
     add("--variants", metavar="A,B", help="only these variants and peers; globs work", **listed)
     add("--shard", metavar="I/N", type=shared.shard, help="every Nth case, from the Ith on")
@@ -112,6 +115,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         configs=tuple(arguments.config),
         filters=tuple(arguments.filter),
         variants=(*arguments.variants, *(arguments.ab or ())),
+        top=arguments.top,
         shard=arguments.shard,
         chain=arguments.chain,
         placements=arguments.placements,
@@ -135,6 +139,13 @@ def main(arguments: argparse.Namespace) -> int:
     outputs = [arguments.json, arguments.csv, arguments.trace_out, arguments.markdown]
     outputs.append(arguments.junit)
     _check_usage(arguments, outputs)
+    if arguments.from_trace is not None:
+        try:
+            from wavebench.tools.replay.workload import read_workload
+        except ModuleNotFoundError as error:
+            raise InputError(f"reading traces needs a package: pip install {error.name}") from error
+        workload = read_workload(arguments.from_trace)
+        settings = replace(settings, traced=workload.ops, trace_name=workload.path.name)
     if arguments.profile:
         from wavebench.bench.profiling import run_once
 
@@ -143,6 +154,10 @@ def main(arguments: argparse.Namespace) -> int:
     display = RunDisplay(open_console(to_stderr=shared.STDOUT in outputs))
     with display.progress:
         results = measure(arguments, settings, display)
+    if "replay" in results:
+        from wavebench.tools.replay.savings import with_savings
+
+        results = with_savings(results, workload)
     findings = None
     if "devices" in results and results["rows"] and not arguments.list:
         findings = validate.check_fleet(results)
@@ -154,8 +169,12 @@ def main(arguments: argparse.Namespace) -> int:
             why = "" if row["reason"] == "listed" else f"  (skipped: {row['reason']})"
             where = f"  on {row['runtime']['device']}" if "runtime" in row else ""
             display.say(f"{case_label(row['case'])}/{row['variant']}{where}{why}")
-        return 0
-    display.summary(results)
+    else:
+        display.summary(results)
+    if "replay" in results:
+        from wavebench.tools.replay.display import show_replay
+
+        show_replay(results["replay"], display.say, arguments.list)
     if results["interrupted"]:
         return 130
     if comparison := results.get("comparison"):
@@ -173,9 +192,16 @@ def _check_usage(arguments: argparse.Namespace, outputs: list[str | None]) -> No
     from wavebench.tools.compare.loading import files_of
 
     inputs = [shared.operator_file(arguments.op), *arguments.model, *arguments.config]
-    inputs += [*arguments.ship, *filter(None, [arguments.cluster])]
+    inputs += [*arguments.ship, *filter(None, [arguments.cluster, arguments.from_trace])]
     inputs += files_of(arguments.baseline) if arguments.baseline else []
     shared.check_outputs(outputs, inputs + [arguments.db] * bool(arguments.db))
+    chosen = arguments.cases or arguments.shape or arguments.model or arguments.config
+    if arguments.from_trace and chosen:
+        raise InputError(
+            "--from-trace gives the cases: drop --cases, --shape, --model and --config"
+        )
+    if arguments.top and not arguments.from_trace:
+        raise InputError("--top needs --from-trace")
     if arguments.profile and any(outputs):
         raise InputError("--profile measures nothing, so it writes no file")
     if arguments.profile and (arguments.cluster or arguments.gpus or arguments.shard):

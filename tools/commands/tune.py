@@ -7,6 +7,7 @@ from pathlib import Path
 from wavebench.bench.settings import DEVICES, Settings
 from wavebench.codegen.errors import InputError
 from wavebench.tools import arguments as shared
+from wavebench.tools.fleet import roster
 
 SUMMARY = "find each case's fastest variant, and store it in the database that `auto` follows"
 _LISTS = {  # flags that may be repeated: what each takes, and its help
@@ -43,12 +44,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--require-gpu", action="store_true", help="fail rather than use a software device")
     add("--chain", metavar="N", type=shared.positive_int, default=1, help="default: 1")
     add("--cache", choices=("cold", "warm"), default="cold", help="default: cold")
+    roster.add_arguments(parser)
 
 
 def main(arguments: argparse.Namespace) -> int:
+    from wavebench.codegen.tuning.database import read_if_present
     from wavebench.tools.terminal import open_console
+    from wavebench.tools.tune.campaign import Campaign
     from wavebench.tools.tune.display import UNTIMED, TuneDisplay
-    from wavebench.tools.tune.tuner import Options, Tuner
+    from wavebench.tools.tune.tuner import Options
 
     given = {name: tuple(getattr(arguments, name) or ()) for name in _LISTS}
     same = ("operator", "device", "require_gpu", "chain", "cache", "timeout")
@@ -76,13 +80,15 @@ def main(arguments: argparse.Namespace) -> int:
         arguments.again,
     )
     display = TuneDisplay(open_console(to_stderr=False))
-    tuner = Tuner(settings, options, display)
+    read_if_present(database)  # A damaged file is refused before any work.
+    campaign = Campaign(settings, options, display)
     try:
-        tuner.run()
+        with roster.open_roster(arguments, settings, display, build=False) as chosen:
+            campaign.run(chosen)
     except KeyboardInterrupt:
-        display.summary(tuner.states.values(), database)
+        display.summary(campaign.states.values(), database)
         raise
-    display.summary(tuner.states.values(), database)
-    if set(tuner.states.values()) == {UNTIMED} and not tuner.faults:
+    display.summary(campaign.states.values(), database)
+    if set(campaign.states.values()) == {UNTIMED} and not campaign.faults:
         raise InputError("no variant can be timed on this device, so nothing was stored")
-    return int(tuner.faults > 0)
+    return int(campaign.faults + campaign.lost > 0)

@@ -83,7 +83,7 @@ class Runs:
         return comparison
 
     def _place(self, row: Row) -> tuple[str, str]:
-        return case_label(row["case"]), row.get("runtime", self.results["runtime"])["device"]
+        return case_label(row["case"]), (row.get("runtime") or self.results["runtime"])["device"]
 
     def _note(self, note: str) -> None:
         if note not in self.results["notes"]:

@@ -6,7 +6,7 @@ from typing import Any
 from wavebench.bench.results import Results, Row, case_label
 from wavebench.tools.compare.matching import Pair, case_key, conditions
 
-_OF_CASES = ("cases", "shapes", "models", "configs")
+_OF_CASES = ("cases", "shapes", "models", "configs", "traces")
 _OF_ROWS = ("filters", "variants")
 
 

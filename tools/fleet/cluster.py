@@ -40,7 +40,7 @@ def _sealed(function: Call, arguments: tuple[Any, ...]) -> bytes:
 
     Dask's own pickling would name the function's module, which the cluster need not have.
     """
-    import cloudpickle
+    import cloudpickle  # type: ignore[import-untyped]
 
     class Sealed:
         def __reduce__(self) -> tuple[Any, ...]:
@@ -67,7 +67,7 @@ class Cluster:
             raise InputError(f"--cluster {address}: is neither HOST:PORT nor a scheduler file")
         where = {"scheduler_file" if is_file else "address": address}
         try:
-            self._client = distributed.Client(
+            self._client: Any = distributed.Client(  # type: ignore[no-untyped-call]
                 **where, timeout=_CONNECT_SECONDS, set_as_default=False, direct_to_workers=False
             )
         except Exception as error:  # Dask has no one class for a bad address, file or certificate.
@@ -123,7 +123,7 @@ class Cluster:
         except Exception:  # The scheduler is gone, and its workers with it.
             self.grows = False
             return {}
-        found = {}
+        found: dict[str, tuple[str, str]] = {}
         for address, worker in known["workers"].items():
             for resource, amount in worker["resources"].items():
                 backend = backend_of(resource)

@@ -124,7 +124,7 @@ def _begin(settings: Settings, runners: Mapping[_Runner, Hashable], roster: Rost
 def _tasks(
     surveys: Mapping[Hashable, Survey], settings: Settings, again: Sequence[Row] | None
 ) -> list[Task]:
-    before = {
+    before: dict[Hashable, str] = {
         (kind_of(row["runtime"]), case_label(row["case"])): row["runtime"]["worker"]
         for row in again or ()
     }

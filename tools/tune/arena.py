@@ -4,27 +4,34 @@ from dataclasses import replace
 from typing import Any
 
 from wavebench.bench.results import Row, new_row, without_time
+from wavebench.bench.seats import Seat
 from wavebench.bench.settings import Settings
 from wavebench.bench.supervisor import Observer, Worker, WorkerGone
 from wavebench.tools.tune.errands import Trial
 
 
 class Arena:
-    def __init__(self, settings: Settings, observer: Observer) -> None:
-        self.settings, self.observer = settings, observer
+    def __init__(self, settings: Settings, observer: Observer, seat: Seat | None = None) -> None:
+        self.settings, self.observer, self.seat = settings, observer, seat
         self._eager: set[str] = set()  # variants that cannot be recorded for replay
         self._worker: Worker | None = None
 
+    @property
+    def has_worker(self) -> bool:
+        return self._worker is not None
+
+    def local_gpus(self) -> list[Seat]:
+        return list(self._started().ask("gpus"))
+
     def ask(self, errand: object, settled: dict[str, Row] | None = None) -> Any:
         """Raises WorkerGone. The next errand then gets a new worker."""
-        runtime = None
         try:
-            self._worker = self._worker or Worker(self.settings, self.observer)
-            answer, runtime = self._worker.ask("case", errand, settled or {}, self._eager)
-            return answer
-        finally:
-            if runtime is None:
-                self.close()
+            return self._ask(errand, settled or {})
+        except WorkerGone as gone:
+            if not gone.killed:
+                raise
+            self.observer.note(f"{gone.reason}; trying once more")
+        return self._ask(errand, settled or {})
 
     def run(self, trial: Trial) -> dict[str, Row]:
         """Each variant's row, by name."""
@@ -41,6 +48,19 @@ class Arena:
                     self._eager.add(gone.variant)
                 else:
                     settled[gone.variant] = gone.row or _failed(gone.variant, str(gone.reason))
+
+    def _ask(self, errand: object, settled: dict[str, Row]) -> Any:
+        runtime = None
+        try:
+            answer, runtime = self._started().ask("case", errand, settled, self._eager)
+            return answer
+        finally:
+            if runtime is None:
+                self.close()
+
+    def _started(self) -> Worker:
+        self._worker = self._worker or Worker(self.settings, self.observer, self.seat)
+        return self._worker
 
     def close(self) -> None:
         if self._worker is not None:

@@ -9,9 +9,8 @@ from rich.console import Console
 
 from wavebench.bench.results import FAILED, case_label
 from wavebench.bench.supervisor import Observer
-from wavebench.codegen.interface import Case
 from wavebench.codegen.tuning.entries import Choice
-from wavebench.tools.terminal import duration, print_line
+from wavebench.tools.terminal import StepLog, duration, print_line
 from wavebench.tools.tune.errands import Field, Outline
 from wavebench.tools.tune.journal import Journal
 from wavebench.tools.tune.search import Outcome
@@ -19,35 +18,37 @@ from wavebench.tools.tune.search import Outcome
 # What can become of a case.
 TUNED, DONE_BEFORE, CUT_SHORT = "tuned", "done before", "cut short"
 NOT_REACHED, UNTIMED = "not reached", "untimed"
-_QUIET_SECONDS = 10
 _MOST_FAILURES = 8
 _RUNNERS_UP = 3
 
 
 class TuneDisplay(Observer):
     def __init__(self, console: Console) -> None:
-        self.console, self.cases = console, 0
-        self.start = self.last_line = time.monotonic()
+        self.console, self.log, self.start = console, StepLog(), time.monotonic()
 
     def say(self, text: str, style: str = "") -> None:
-        self.last_line = time.monotonic()
+        self.log.last_line = time.monotonic()
         print_line(self.console, text, style)
 
     def step(self, variant: str | None, step: str) -> None:
-        if time.monotonic() - self.last_line > _QUIET_SECONDS:
+        if self.log.is_due(step):
             self.say(f"  ... {step} {variant or ''}".rstrip(), "dim")
 
-    def outline(self, outline: Outline, dynamic: str | None) -> None:
-        machine, self.cases = outline.machine, len(outline.cases)
+    def note(self, text: str) -> None:
+        self.say(f"note: {text}", "yellow")
+
+    def outline(self, outline: Outline, dynamic: str | None, workers: Iterable[str] = ()) -> None:
+        machine, names = outline.machine, ", ".join(workers)
         versions = [f"{name} {version}" for name, version in machine.libraries.items()]
         kind = ", ".join([machine.backend, *versions])
-        self.say(f"tuning {outline.op} on {machine.device} ({kind})", "bold")
+        self.say(f"tuning {outline.op} on {machine.device} ({kind}){names and ': '}{names}", "bold")
         self.say(f"by ranges of {dynamic}" if dynamic else "for exactly these cases")
         for note in outline.notes:
-            self.say(f"note: {note}", "yellow")
+            self.note(note)
 
-    def case(self, number: int, case: Case) -> None:
-        self.say(f"[{number + 1}/{self.cases}] {case_label(case)}", "cyan")
+    def case(self, outline: Outline, number: int, worker: str = "") -> None:
+        title = f"[{number + 1}/{len(outline.cases)}] {case_label(outline.cases[number])}"
+        self.say(title + (worker and f"  on {worker}: {outline.machine.device}"), "cyan")
 
     def done_before(self, choice: Choice) -> None:
         self.say(f"  {choice.use}: done before; --again searches anew", "dim")

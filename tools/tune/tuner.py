@@ -1,26 +1,19 @@
-"""Tunes case after case within a budget, and stores each result as soon as it is known."""
+"""Tunes a case on one device, and stores the result as soon as it is known."""
 
 import itertools
-import time
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from wavebench.bench.results import FAILED
 from wavebench.bench.settings import Settings
-from wavebench.bench.supervisor import WorkerGone
 from wavebench.codegen.errors import InputError, suggest
 from wavebench.codegen.tuning.database import merge_into, read_if_present
 from wavebench.codegen.tuning.entries import Choice, Entry, Structure
 from wavebench.tools.tune.arena import Arena
-from wavebench.tools.tune.display import (
-    CUT_SHORT,
-    DONE_BEFORE,
-    NOT_REACHED,
-    TUNED,
-    UNTIMED,
-    TuneDisplay,
-)
+from wavebench.tools.tune.display import CUT_SHORT, DONE_BEFORE, TUNED, UNTIMED, TuneDisplay
 from wavebench.tools.tune.errands import AskField, AskOutline, Field, Outline
 from wavebench.tools.tune.journal import Journal
 from wavebench.tools.tune.search import Outcome, Search
@@ -39,51 +32,37 @@ class Options:
 
 
 class Tuner:
-    def __init__(self, settings: Settings, options: Options, display: TuneDisplay) -> None:
-        self.options, self.display = options, display
-        self.arena = Arena(settings, display)
-        self.states: dict[int, str] = {}  # what became of each case
+    """Tunes cases on one device."""
+
+    outline: Outline
+
+    def __init__(
+        self, settings: Settings, options: Options, display: TuneDisplay, arena: Arena
+    ) -> None:
+        self.options, self.display, self.arena = options, display, arena
         self.faults = 0  # variants that were wrong or failed
+        self.entries: list[Entry] = []  # by case
         self._seeds = itertools.count(settings.seed, 2)  # A trial uses its seed and the next.
 
-    def run(self) -> None:
-        deadline = time.monotonic() + self.options.budget
-        read_if_present(self.options.database)  # A damaged file is refused before any work.
-        try:
-            self._run(deadline)
-        except WorkerGone as gone:
-            raise InputError(f"{self.arena.settings.file}: {gone.reason}") from gone
-        finally:
-            self.arena.close()
+    def open(self) -> Hashable:
+        """Gives the kind of its device. Those of one kind write the same entries."""
+        if not self.entries or not self.arena.has_worker:
+            self.outline = outline = self.arena.ask(AskOutline())
+            structures = (self._structure(outline, case) for case in outline.cases)
+            self.entries = [Entry(structure, outline.machine) for structure in structures]
+        machine = self.outline.machine
+        return machine.hardware, *sorted(machine.libraries.items())
 
-    def _run(self, deadline: float) -> None:
-        outline: Outline = self.arena.ask(AskOutline())
-        entries = [Entry(self._structure(outline, case), outline.machine) for case in outline.cases]
-        self.display.outline(outline, entries[0].structure.dynamic)
-        self.states = dict.fromkeys(range(len(entries)), NOT_REACHED)
-        waiting, again = list(self.states), self.options.again
-        # Cases share the time evenly. What the quick ones leave goes to those that were cut short.
-        while waiting:
-            for position, number in enumerate(waiting):
-                left = deadline - time.monotonic()
-                if left <= 0 and set(self.states.values()) - {NOT_REACHED, DONE_BEFORE}:
-                    return
-                case, entry = outline.cases[number], entries[number]
-                self.display.case(number, case)
-                share = left / (len(waiting) - position)
-                state = self._tune(number, entry, entry.structure.size(case), share, again)
-                self.states[number] = state
-            waiting, again = [n for n in waiting if self.states[n] == CUT_SHORT], False
-
-    def _tune(self, number: int, entry: Entry, size: int, seconds: float, again: bool) -> str:
-        path = self.options.database
+    def tune(self, number: int, seconds: float, again: bool) -> tuple[str, Callable[[], None]]:
+        """What became of the case, and a function that shows it."""
+        path, entry = self.options.database, self.entries[number]
+        size = entry.structure.size(self.outline.cases[number])
         stored = (e.serving(size) for e in read_if_present(path) if e.identity == entry.identity)
         old = next(stored, None)
         field: Field = self.arena.ask(AskField(number, old.use if old else None))
         measured = old if old and (old.at, old.use) == (size, field.incumbent) else None
         if measured and measured.more.get("search") == field.fingerprint and not again:
-            self.display.done_before(measured)
-            return DONE_BEFORE
+            return DONE_BEFORE, partial(self.display.done_before, measured)
         journal = Journal(path.resolve(), entry.identity, size, field.fingerprint)
         if again:
             journal.times, journal.failures = {}, {}
@@ -96,13 +75,13 @@ class Tuner:
             more = _history(outcome, field, measured, len(journal.times) + len(journal.failures))
             choice = Choice(outcome.use, size, size, size, outcome.us, more)
             merge_into(path, Entry(entry.structure, entry.machine, (choice,)))
-        self.display.outcome(outcome, field, journal)
+        show = partial(self.display.outcome, outcome, field, journal)
         if outcome.complete:
             journal.discard()
         else:
             journal.save()
-            return CUT_SHORT
-        return TUNED if outcome.use else UNTIMED
+            return CUT_SHORT, show
+        return TUNED if outcome.use else UNTIMED, show
 
     def _structure(self, outline: Outline, case: dict[str, Any]) -> Structure:
         options = self.options

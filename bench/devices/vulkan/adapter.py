@@ -67,6 +67,10 @@ class Adapter:
             return "it is older than Vulkan 1.2"
         return None if self.timestamp_bits else "it has no compute queue with timestamps"
 
+    def answers_to(self, wanted: str) -> bool:
+        """Part of its name, or its UUID."""
+        return wanted.lower() in self.name.lower() or wanted.lower() == self.uuid
+
     def feature_chain(self, enable: bool) -> list[Any]:
         """Linked structures, head first. Keep the list for as long as Vulkan may read them."""
         vk = api()
@@ -139,10 +143,10 @@ def adapters() -> list[Adapter]:
 
 
 def choose_adapter() -> Adapter:
-    """The best device, or the first whose name holds WAVEBENCH_VULKAN_DEVICE."""
+    """The best device, or the first that WAVEBENCH_VULKAN_DEVICE names."""
     found, wanted = adapters(), os.environ.get("WAVEBENCH_VULKAN_DEVICE", "")
     for adapter in found:
-        if adapter.unusable is None and wanted.lower() in adapter.name.lower():
+        if adapter.unusable is None and adapter.answers_to(wanted):
             return adapter
     listed = "; ".join(f"{a.name} ({a.unusable or 'usable'})" for a in found)
     matching = f" named like {wanted!r}" if wanted else ""

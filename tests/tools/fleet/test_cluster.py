@@ -6,6 +6,7 @@ import pytest
 
 from support import write
 from support.clusters import LocalCluster
+from wavebench.codegen.tuning.database import read_database
 from wavebench.tools.cli import main
 
 FILES = {
@@ -130,6 +131,15 @@ def test_each_kind_runs_each_case_once_from_one_artifact_though_a_worker_is_kill
     }
     assert main(["validate", "--results", "r.json"]) == 0
     assert not list(cluster.folder.glob("[nw]*/**/wavebench-*"))
+
+
+def test_tuning_stores_every_case_for_each_kind(cluster, total, tmp_path, capsys):
+    options = ["--db=db.json", "--dynamic=n", "--shape=n=33,96", "--workers=2"]
+    assert main(["tune", *total, "--cluster", str(cluster.file), *options]) == 0
+    entries = read_database(tmp_path / "db.json")
+    stored = [(entry.machine.wave, choice.at) for entry in entries for choice in entry.choices]
+    assert sorted(stored) == [(4, 33), (4, 96), (8, 33), (8, 96)]
+    assert "db.json: 4 tuned" in capsys.readouterr().out
 
 
 def test_a_cluster_with_no_such_worker_is_refused(cluster, capsys):
