@@ -101,8 +101,12 @@ class Cluster:
             raise InputError(f"{self.settings.file}: {gone.reason}") from gone
         worker.stop()
         self._parcel, self.files_sha256 = worker.answer, worker.answer.sha256
+        if not self.seats():
+            able, there = (", ".join(sorted(each)) for each in (worker.answer.backends, declared))
+            raise InputError(f"--cluster {self.address}: the operator needs {able}, not {there}")
 
     def seats(self) -> list[Seat]:
+        """Those whose back end the operator has something for."""
         assert self._parcel is not None
         return [
             _ClusterSeat(
@@ -112,6 +116,7 @@ class Cluster:
                 parcel=self._parcel,
             )
             for address, (name, resource) in self._workers().items()
+            if backend_of(resource) in self._parcel.backends
         ]
 
     def _workers(self) -> dict[str, tuple[str, str]]:
@@ -150,7 +155,7 @@ class Cluster:
         except SeatLost:
             raise
         except Exception as error:
-            raise SeatLost(f"{type(error).__name__}: {error}") from error
+            raise SeatLost(f"{type(error).__name__}: {' '.join(str(error).split())}") from error
         finally:
             if future is not None:
                 future.release()

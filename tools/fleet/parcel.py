@@ -37,6 +37,7 @@ class Parcel:
     sha256: str
     imports: tuple[str, ...]  # folders in it
     environment: dict[str, str]  # the operator's toggles
+    backends: frozenset[str]  # that the operator has a variant or a peer for
     built: bool  # whether its artifact was made for this run
 
     def adapt(self, settings: Settings) -> Settings:
@@ -86,7 +87,16 @@ def pack(
     used = [root for root in used if root != Path(os.path.abspath(settings.file.parent))]
     imports = (_SITE, *(str(place_of(root)) for root in used))
     toggles = {name: os.environ.get(name, "") for name in operator.toggles}
-    return Parcel(data, hashlib.sha256(data).hexdigest(), imports, toggles, build)
+    digest = hashlib.sha256(data).hexdigest()
+    return Parcel(data, digest, imports, toggles, _backends(operator), build)
+
+
+def _backends(operator: Operator) -> frozenset[str]:
+    families = operator.library.variants if operator.library else {}
+    generated = ["vulkan"] * ("shader" in families) + ["cuda", "rocm", "cpu"] * (
+        "kernel" in families
+    )
+    return frozenset(generated).union(*(each.backends for each in operator.contenders.values()))
 
 
 def _own_modules() -> Iterator[Path]:

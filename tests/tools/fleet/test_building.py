@@ -1,0 +1,19 @@
+from wavebench import ops
+from wavebench.bench.loader import load_operator
+from wavebench.bench.settings import Settings
+from wavebench.codegen.artifact import Artifact
+from wavebench.codegen.targets import target_for
+from wavebench.tools.fleet.building import build_for_run
+
+
+def test_the_artifact_holds_the_run_s_own_shapes_for_each_worker_s_arch(tmp_path):
+    chosen = {"shapes": ("M=1,K=96,N=24",), "variants": ("auto",), "device": "rocm"}
+    settings = Settings(ops.benchmarks()["q8_linear"], **chosen)
+    build_for_run(load_operator(settings), settings, ["gfx90a", "gfx1100"], tmp_path, print)
+    artifact = Artifact(tmp_path)
+    library = artifact.library()
+    case = library.interface.complete({"M": 1, "K": 96, "N": 24})
+    for target in map(target_for, ("gfx90a", "gfx1100")):
+        (kernel,) = library.plan("auto", case, artifact.plan_target(target)).kernels()
+        assert artifact.record(kernel, target)["wave"] == target.wave
+    assert len(artifact.records) == 2
