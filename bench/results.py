@@ -36,6 +36,11 @@ def kind_of(runtime: Mapping[str, Any]) -> tuple[Any, ...]:
     return tuple(runtime.get(key) for key in ("device", "backend", "arch", "wave_probed"))
 
 
+def place_of(runtime: Mapping[str, Any]) -> str:
+    """One of a fleet's devices, by its worker and its name."""
+    return ": ".join(filter(None, [runtime.get("worker"), runtime.get("device")]))
+
+
 def new_results(build: Mapping[str, Any], runtime: Mapping[str, Any], **more: Any) -> Results:
     head = {"format": FORMAT, "version": VERSION, "build": build, "runtime": runtime}
     return {**head, **more, "rows": []}

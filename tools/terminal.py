@@ -1,6 +1,5 @@
 """A run in the terminal: progress while it goes, and a table for each case as it finishes."""
 
-import math
 import re
 import time
 from collections import Counter, defaultdict
@@ -11,13 +10,13 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from wavebench.bench.results import FAILED, Results, Row, case_label, kind_of
+from wavebench.bench.results import FAILED, Results, Row, case_label, kind_of, place_of
 from wavebench.bench.supervisor import Observer
+from wavebench.tools.step_log import StepLog
 
 _COLUMNS = {"time": 10, "spread": 7, "vs peer": 8, "rate": 14, "floor": 6}
 _NAME_WIDTH = 18
 _SMALLEST_SHARES = 24
-_QUIET_SECONDS = 10
 
 
 def printable(text: object) -> str:
@@ -77,22 +76,6 @@ def describe_device(runtime: dict[str, Any]) -> str:
     wave = runtime["wave_probed"] and f"wave{runtime['wave_probed']}"
     kind = [runtime["backend"], runtime["arch"], wave, runtime["software"] and "software"]
     return f"{runtime['device']} ({', '.join(filter(None, kind))})"
-
-
-class StepLog:
-    """Which steps get a line where there is no progress bar: any wait at once, others seldom."""
-
-    def __init__(self) -> None:
-        self.last_line = time.monotonic()
-        self._waits: dict[str, float] = {}
-
-    def is_due(self, step: str) -> bool:
-        now = time.monotonic()
-        due = now - self.last_line > _QUIET_SECONDS
-        if "waiting for " in step and now - self._waits.get(step, -math.inf) > 6 * _QUIET_SECONDS:
-            due, self._waits[step] = True, now
-        self.last_line = now if due else self.last_line
-        return due
 
 
 class RunDisplay(Observer):
@@ -160,7 +143,7 @@ class RunDisplay(Observer):
         chain = max(row.get("invocations", 1) for row in rows)
         title = case_label(rows[0]["case"]) + (f"  (chain of {chain})" if chain > 1 else "")
         if runtime := rows[0].get("runtime"):
-            title += f"  on {': '.join(filter(None, [runtime['worker'], runtime['device']]))}"
+            title += f"  on {place_of(runtime)}"
         self.say(f"[{self.finished_cases}/{self.cases}] {title}", "cyan")
         quiet: dict[str, list[str]] = defaultdict(list)  # rows with no figures, by what they say
         for row in rows:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from wavebench.bench.results import FAILED, Results, case_label, to_json
+from wavebench.bench.results import FAILED, Results, case_label, place_of, to_json
 from wavebench.bench.settings import DEVICES, Settings
 from wavebench.codegen.errors import InputError
 from wavebench.codegen.targets import parse_archs
@@ -226,9 +226,12 @@ def _write(arguments: argparse.Namespace, results: Results) -> None:
     from wavebench.tools.compare.markdown import to_markdown
 
     rows = [{key: row[key] for key in row if key != "timeline"} for row in results["rows"]]
-    for name, render in ((arguments.json, to_json), (arguments.csv, to_csv)):
-        if name is not None:
-            shared.write_output(name, render(results | {"rows": rows}))
+    if arguments.json is not None:
+        shared.write_output(arguments.json, to_json(results | {"rows": rows}))
+    if arguments.csv is not None:
+        if "devices" in results:
+            rows = [row | {"source": place_of(row["runtime"])} for row in rows]
+        shared.write_output(arguments.csv, to_csv(results | {"rows": rows}))
     if arguments.markdown is not None and "comparison" in results:
         shared.write_output(arguments.markdown, to_markdown(results["comparison"]))
     if arguments.junit is not None:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from wavebench.bench.results import Results, Row, case_label, plain
+from wavebench.bench.results import Results, Row, case_label, place_of, plain
 from wavebench.tools.trace import names
 
 Event = dict[str, Any]
@@ -57,6 +57,8 @@ def _events(number: int, row: Row, first_track: int) -> Iterator[Event]:
                 }
             now = float(int(max(ends)) + _GAP_US)
     label = f"{row['op']}/{case_label(row['case'] or {})}/{row['variant']}"
+    if runtime := row.get("runtime"):
+        label += f" on {place_of(runtime)}"
     note = {
         "number": number,
         "row": {key: value for key, value in row.items() if key not in MEASURED},

@@ -10,7 +10,8 @@ from rich.console import Console
 from wavebench.bench.results import FAILED, case_label
 from wavebench.bench.supervisor import Observer
 from wavebench.codegen.tuning.entries import Choice
-from wavebench.tools.terminal import StepLog, duration, print_line
+from wavebench.tools.step_log import StepLog
+from wavebench.tools.terminal import duration, print_line
 from wavebench.tools.tune.errands import Field, Outline
 from wavebench.tools.tune.journal import Journal
 from wavebench.tools.tune.search import Outcome

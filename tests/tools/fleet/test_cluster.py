@@ -105,7 +105,8 @@ def test_each_kind_runs_each_case_once_from_one_artifact_though_a_worker_is_kill
         "--ab=lanes_0,lanes_1",
         "--reruns=0",
     ]
-    code = main(["run", *total, "--cluster", cluster.address, *options, "--json=r.json"])
+    outputs = ["--json=r.json", "--csv=r.csv", "--trace-out=t.json"]
+    code = main(["run", *total, "--cluster", cluster.address, *options, *outputs])
     shown, refusal = capsys.readouterr()
     assert code == 0, shown + refusal
     assert cluster.processes["doomed"].wait(10) == -9
@@ -129,6 +130,8 @@ def test_each_kind_runs_each_case_once_from_one_artifact_though_a_worker_is_kill
     assert Counter(r["device"] for r in results["comparison"]["rows"] if r["ratio"]) == {
         row["runtime"]["device"]: 3 for row in results["rows"]
     }
+    for name in ("r.csv", "t.json"):
+        assert all(f"{n}: llvmpipe" in (tmp_path / name).read_text() for n in ("narrow", "wide"))
     assert main(["validate", "--results", "r.json"]) == 0
     assert not list(cluster.folder.glob("[nw]*/**/wavebench-*"))
 
