@@ -80,8 +80,9 @@ def _at(values: Any, position: int) -> Any:
 
 
 def _whole_numbers(values: Any) -> tuple[int, ...] | None:
-    whole = isinstance(values, list) and all(type(value) is int for value in values)
-    return tuple(values) if whole else None
+    if isinstance(values, list) and all(type(v) in (int, float) and v % 1 == 0 for v in values):
+        return tuple(map(int, values))
+    return None
 
 
 @dataclass(frozen=True)

@@ -100,11 +100,15 @@ class Decoder:
         return torch.cat(logits, dim=1).float()
 
 
-def gpu_times(trace: Path) -> dict[str, float]:
-    """Sums of kernels, copies and fills, in µs."""
-    ops = read_workload(trace).ops
-    inside = [op for op in ops if ATTENTION_OPS & {op.name, *op.within}]
-    return {"all": sum(op.own_us for op in ops), "attention": sum(op.own_us for op in inside)}
+def gpu_times(decoder: Decoder, implementation: str, trace: Path) -> dict[str, float]:
+    """Traces the steps, and sums their kernels, copies and fills, in µs."""
+    for _ in range(3):  # A profile can come back with no kernels.
+        decoder.decode(implementation, trace)
+        ops = read_workload(trace).ops
+        inside = sum(op.own_us for op in ops if ATTENTION_OPS & {op.name, *op.within})
+        if inside or not decoder.on_gpu:
+            return {"all": sum(op.own_us for op in ops), "attention": inside}
+    raise RuntimeError(f"{trace} has no kernel of the {implementation} attention")
 
 
 def predict(trace: Path, arguments: argparse.Namespace) -> dict[str, Any]:
@@ -135,8 +139,7 @@ def measure(decoder: Decoder, folder: Path, repeats: int) -> dict[str, Any]:
     times: dict[str, list[dict[str, float]]] = {STOCK: [], OURS: []}
     for _ in range(repeats):
         for name, own in times.items():
-            decoder.decode(name, trace := folder / f"measured_{name}.json")
-            own.append(gpu_times(trace))
+            own.append(gpu_times(decoder, name, folder / f"measured_{name}.json"))
     saved = {
         part: statistics.median(a[part] - b[part] for a, b in zip(*times.values(), strict=True))
         for part in ("attention", "all")
@@ -160,8 +163,7 @@ def experiment(arguments: argparse.Namespace, folder: Path, figures: dict[str, A
         decoder = Decoder(arguments)
         stock = decoder.decode(STOCK)  # torch, too, prepares for each new length once.
         record("machine", decoder.described)
-    decoder.decode(STOCK, trace := folder / "decode.json")
-    record("traced_us", gpu_times(trace))
+    record("traced_us", gpu_times(decoder, STOCK, trace := folder / "decode.json"))
     record("replay", predict(trace, arguments))
     record("logits", check_logits(decoder, stock))
     record("measured", measure(decoder, folder, arguments.repeats))

@@ -184,7 +184,8 @@ def show(findings: Findings, console: Console) -> None:
         wave = f", wave{run['wave_probed']}" if run["wave_probed"] else ""
         device = f"{run['device']} ({run['arch']}{wave})"
         name = ": ".join(filter(None, [run["file"], run["worker"]])) or "no worker"
-        say(f"  {name}: {run['passed']} rows right {where}, on {device}")
+        rows = f"{run['passed']} row{'s' * (run['passed'] != 1)}"
+        say(f"  {name}: {rows} right {where}, on {device}")
     for note in findings.notes:
         say(f"  note: {note}", "yellow")
     for problem in findings.problems:

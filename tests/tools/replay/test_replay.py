@@ -175,7 +175,7 @@ OWN = """
 
 
 def test_a_user_s_operator_replays_a_trace(tmp_path, capsys):
-    events = [e for at in (100, 200) for e in nested(at, 9, ("aten::relu", [[8]]), ("inner", []))]
+    events = [e for at in (100, 200) for e in nested(at, 9, ("aten::relu", [[8.0]]), ("inner", []))]
     events += nested(300, 4, ("aten::relu", [[2, 2]]))
     trace, output = save(tmp_path, document(events)), tmp_path / "r.json"
     words = ["run", str(write(tmp_path / "relu.py", OWN)), f"--from-trace={trace}"]
