@@ -35,6 +35,8 @@ def jobs(library: Library) -> list[tuple[Kernel, Target]]:
     targets = [target_for(arch) for arch in library.archs]
     kernels = [(k, target) for target in targets for k in coverage(library, target).kernels()]
     shaders = [source for source in library.every_source() if source.language == "glsl"]
+    if any(source.prebuilt for source in shaders):
+        coverage(library, SPIRV)  # Planning holds each declaration against its module.
     if shaders:
         shaders += [source for source in probes().every_source() if source.language == "glsl"]
     return kernels + [(Kernel(source, "main"), SPIRV) for source in shaders]
@@ -44,7 +46,8 @@ def store(folder: Path, kernel: Kernel, target: Target, binary: Binary) -> Recor
     """Writes one binary. Only chosen fields are kept: a compiler's own hold absolute paths."""
     file = f"code/{target.arch}/{kernel.entry}-{kernel.key}.{_SUFFIXES[target.backend]}"
     if target.backend == "vulkan":
-        file = f"code/{target.arch}/{Path(kernel.source.name).stem}.spv"
+        kind = "prebuilt/" * kernel.source.prebuilt
+        file = f"code/{target.arch}/{kind}{Path(kernel.source.name).stem}.spv"
     write_atomically(folder / file, binary.code)
     launch = {name: value for name, value in vars(binary).items() if name != "code"}
     described = kernel.to_json() | {"source": kernel.source.name, "key": kernel.key, "file": file}

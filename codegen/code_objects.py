@@ -9,8 +9,9 @@ from typing import Any
 
 import msgpack
 
+from wavebench.codegen import spirv
+
 _AMDGPU_METADATA = 32
-_SPIRV_MAGIC = b"\x03\x02\x23\x07"
 
 
 class UnreadableBinary(Exception):
@@ -33,7 +34,7 @@ def read_resources(code: bytes, entry: str) -> Resources:
     from elftools.common.exceptions import ELFError
     from elftools.elf.elffile import ELFFile
 
-    if code.startswith(_SPIRV_MAGIC) and len(code) % 4 == 0:
+    if code.startswith(spirv.MAGIC) and len(code) % 4 == 0:
         return Resources("spirv")
     try:
         elf = ELFFile(io.BytesIO(code))

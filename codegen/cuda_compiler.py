@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 import sys
 from ctypes import byref, c_char_p, c_int, c_size_t, c_void_p
 from functools import cache
@@ -59,6 +60,8 @@ def compile_cuda(kernel: Kernel, target: Target) -> Binary:
         words = (c_char_p * len(flags))(*(flag.encode() for flag in flags))
         if nvrtc.nvrtcCompileProgram(program, len(flags), words):
             log = fetch("ProgramLog").decode(errors="replace").strip("\0\n")
+            if first := re.search(r"\((\d+)\): (?:\w+ )?error[^:]*: (.*)", log):
+                raise CompileError(source.blame(int(first[1]), f"{first[2]} (for {target.arch})"))
             raise CompileError(f"{source.name} for {target.arch}: {log}")
         options = dict(kernel.options)
         threads, shared = int(options["threads"]), int(options.get("shared", 0))

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Bad input or usage. The message names the file, the place and the cause; exit status 2."""
 
 
+class MissingFile(InputError):
+    """A YAML file or a template names a file that is not there."""
+
+
 class Unsupported(Exception):
     """A variant cannot run this case on this device. Its row is skipped with this reason."""
 

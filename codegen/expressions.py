@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from wavebench.codegen.dtypes import DTYPES, size_of
+from wavebench.codegen.dtypes import ALIASES, DTYPES, size_of
 from wavebench.codegen.errors import InputError, suggest
 from wavebench.codegen.lanes import lane_config, lane_configs, lane_union
 from wavebench.codegen.yaml_tree import Node
@@ -68,7 +68,7 @@ class Expression:
     def check(self, known: Collection[str]) -> None:
         for name in sorted(self.names):
             if name not in known:
-                hint = suggest(name, [*known, *FUNCTIONS])
+                hint = suggest(ALIASES.get(name, name), [*known, *BUILTINS])
                 raise InputError(f"{self.place}: undefined name {name!r}; {hint}")
 
     def __call__(self, scope: Mapping[str, Any]) -> Any:
@@ -90,6 +90,10 @@ class Expression:
 
 
 def expressions(node: Node) -> dict[str, Expression]:
+    for name, child in node.mapping().items():
+        if child.value is None:
+            hint = "put a space after the colon, and inside {...} quote an expression with commas"
+            child.fail(f"{name!r} has no value; {hint}")
     return {name: Expression(child) for name, child in node.mapping().items()}
 
 

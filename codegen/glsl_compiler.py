@@ -31,6 +31,8 @@ def version() -> str:
 
 def compile_glsl(kernel: Kernel, target: Target) -> Binary:
     source = kernel.source
+    if source.prebuilt:
+        return Binary(bytes.fromhex(source.text), "spirv prebuilt")
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "shader.spv")
         command = [
@@ -48,6 +50,6 @@ def compile_glsl(kernel: Kernel, target: Target) -> Binary:
             return Binary(output.read_bytes(), version())
     report = done.stdout + done.stderr
     if first := re.search(r"ERROR: \w+:(\d+): (.*)", report):
-        line = "".join(source.text.splitlines()[int(first[1]) - 1 :][:1]).strip()
-        raise CompileError(f"{source.name}:{first[1]}: {first[2].strip()}\n{line}")
-    raise CompileError(f"{source.name}: {report.strip()}")
+        raise CompileError(source.blame(int(first[1]), first[2].strip()))
+    causes = re.findall(r"ERROR: (.*)", report) or [report.strip()]
+    raise CompileError(f"{source.template}:1: {causes[0]}")

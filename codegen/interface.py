@@ -54,6 +54,7 @@ class BufferSpec:
 class Interface:
     def __init__(self, root: Node) -> None:
         self.name = root.need("operator").text()
+        self.place = root.need("operator").place
         self.keys = expressions(root.need("keys"))  # each with its default
         self.derived = expressions(root.get("derived"))  # a caller may override these too
         self.require = expressions(root.get("require"))  # by the message for a case that fails

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,24 +10,58 @@ from typing import Any, NamedTuple
 from wavebench.codegen.dtypes import size_of
 
 Constant = bool | int | float | str
+Origin = tuple[int, str, int]  # From this rendered line on: a template, and its line.
 CUBLASLT = "cublaslt"
+SHARED = "wavebench/"  # how the name of an include of ours starts
+PREBUILT = ".spv"
+UNUSED = "_"  # a binding or a constant that a module does not have
+
+
+class Texture(NamedTuple):
+    dimensions: int
+    packed: int  # the axis of [N, C, H, W] from which a texel has four elements
+
+
+TEXTURES = {
+    "texture": Texture(3, 3),
+    "texture_height": Texture(3, 2),
+    "texture_channels": Texture(3, 1),
+    "texture2d": Texture(2, 3),
+    "texture2d_height": Texture(2, 2),
+}
 
 
 @dataclass(frozen=True)
 class Source:
-    """One rendered template."""
+    """One rendered template, or a prebuilt module in hexadecimal."""
 
     name: str  # its file name
     template: str
     language: str
     text: str = field(repr=False)
+    origins: Sequence[Origin] = field(default=(), repr=False, compare=False)
+
+    @property
+    def prebuilt(self) -> bool:
+        return self.name.endswith(PREBUILT)
+
+    def blame(self, line: int, cause: str) -> str:
+        """A message about a rendered line: its place in the template, the cause, and its text."""
+        runs = [(file, at + line - first) for first, file, at in self.origins if first <= line]
+        place = "{}:{}".format(*runs[-1]) if runs else f"{self.template}, line {line} as rendered"
+        if place.startswith(SHARED):  # The line that called a shared macro ends after its text.
+            later = (f"{f}:{at}" for first, f, at in self.origins if first > line)
+            if caller := next((each for each in later if not each.startswith(SHARED)), None):
+                place, cause = caller, f"{cause} (in {place})"
+        shown = "".join(self.text.split("\n")[line - 1 : line]).strip()
+        return f"{place}: {cause}" + f"\n    {shown}" * bool(shown)
 
 
 class Parameter(NamedTuple):
     """One slot of a kernel's argument layout."""
 
     name: str
-    type: str  # `*fp16`, `i32`, `i64` or `fp32`; for a shader also `texture`
+    type: str  # `*fp16`, `i32`, `i64` or `fp32`; a shader's binding is `STORAGE:DTYPE`
     align: int = 1  # bytes for a pointer; for an integer, a divisor that the compiler may assume
 
 
@@ -80,7 +114,7 @@ class Buffer:
 
     dtype: str
     shape: tuple[int, ...]
-    storage: str = "buffer"  # or `texture`, for shaders
+    storage: str = "buffer"  # or one of TEXTURES, for shaders
     zeroed: bool = False  # Scratch that starts as zeros, and that its kernels leave as zeros.
 
     @property
@@ -100,6 +134,8 @@ class Ref:
 
 
 Argument = Ref | int | float
+Slot = tuple[Parameter, Argument]
+Block = tuple[tuple[Slot, ...], ...]  # a shader's constants in order; a vector's are together
 
 
 @dataclass(frozen=True)
@@ -108,7 +144,13 @@ class Dispatch:
     kernel: Kernel
     grid: tuple[int, int, int]  # in workgroups
     arguments: tuple[Argument, ...]  # one for each of the kernel's parameters
-    specialization: tuple[Constant, ...] = ()  # a shader's constants by id; the local size is first
+    # The rest is a shader's.
+    specialization: tuple[Constant | None, ...] = ()  # by id; 0 to 2 start as the local size
+    local: tuple[int, int, int] = (1, 1, 1)
+    specialized: tuple[int, ...] = ()  # the ids that `specialize` set
+    push: Block = ()
+    uniforms: tuple[tuple[str, Block], ...] = ()
+    place: str = field(default="", repr=False, compare=False)
 
 
 @dataclass(frozen=True)

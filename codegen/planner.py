@@ -4,27 +4,32 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from wavebench.codegen.algorithms import Algorithm, join_name
+from wavebench.codegen.dispatch_specs import MATMUL_VALUES, BlockSpec, DispatchSpec
 from wavebench.codegen.dtypes import DTYPES
 from wavebench.codegen.errors import InputError, Unsupported, suggest
 from wavebench.codegen.expressions import Expression
 from wavebench.codegen.interface import SCALARS, BufferSpec, Interface
 from wavebench.codegen.plan import (
     CUBLASLT,
-    Argument,
+    TEXTURES,
+    Block,
     Buffer,
     Dispatch,
     Kernel,
     Parameter,
     Plan,
     Ref,
+    Slot,
     Source,
 )
+from wavebench.codegen.shader_layout import check_plan
 from wavebench.codegen.signature import read_signature
+from wavebench.codegen.spirv import reflect
 from wavebench.codegen.targets import Target
 from wavebench.codegen.templates import Sources
-from wavebench.codegen.variants import MATMUL_VALUES, DispatchSpec, Variant
+from wavebench.codegen.variants import Variant
 
-STORAGES = ("buffer", "texture")
+STORAGES = ("buffer", *TEXTURES)
 
 
 def variant_scope(
@@ -70,7 +75,7 @@ class Planner:
             return {name: buffer for name in names if (buffer := self.buffers[name])}
 
         wanted = [d for d in self.variant.dispatches if all(c(self.scope) for c in d.when)]
-        return Plan(
+        plan = Plan(
             variant=join_name(self.variant.name, self.algorithm),
             inputs={name: self.buffers.get(name) for name in self.interface.inputs},
             outputs=present(self.interface.outputs),
@@ -78,6 +83,9 @@ class Planner:
             dispatches=tuple(self._dispatch(spec) for spec in wanted),
             facts={name: fact(self.scope) for name, fact in self.variant.facts.items()},
         )
+        if all(spec.prebuilt for spec in wanted):  # A template's module is checked once compiled.
+            check_plan(plan, lambda dispatch: reflect(bytes.fromhex(dispatch.kernel.source.text)))
+        return plan
 
     def _buffer(self, name: str, spec: BufferSpec) -> Buffer | None:
         chosen = self.variant.storage.get(name)
@@ -108,8 +116,8 @@ class Planner:
         if spec.language == "cuda" and scope["backend"] != "cuda":
             raise Unsupported("is CUDA C++, which needs an NVIDIA GPU")
         source = self.sources.for_case(self.variant, spec, self.scope)
-        entry, annotations = read_signature(source, spec.entry)
-        slots: list[tuple[Parameter, Argument]] = []
+        entry, annotations = read_signature(source, spec.entry, spec.place)
+        slots: list[Slot] = []
         constants: dict[str, Any] = {}
         for name, annotation in annotations.items():
             align = self.variant.align[name].integer(scope) if name in self.variant.align else 1
@@ -133,6 +141,8 @@ class Planner:
                 slots.append(_number(spec, name, scope[name], annotation, align))
         options = tuple((name, value.integer(scope)) for name, value in spec.options.items())
         chosen = dict(options)
+        if (warps := chosen.get("num_warps", 1)).bit_count() != 1:
+            raise InputError(f"{spec.options['num_warps'].place}: {warps} warps is no power of two")
         threads = chosen.get("threads", chosen.get("num_warps", 4) * scope["wave"])
         if (shared := chosen.get("shared", 0)) > scope["max_shared"]:
             raise Unsupported(f"needs {shared} bytes of shared memory, of {scope['max_shared']}")
@@ -185,24 +195,37 @@ class Planner:
     def _shader(
         self, spec: DispatchSpec, scope: Mapping[str, Any], grid: tuple[int, int, int]
     ) -> Dispatch:
-        """Bindings come first, in order, then the push constants."""
-        slots: list[tuple[Parameter, Argument]] = []
-        for name in spec.bindings:
-            buffer = self.buffers[name]
-            kind = "texture" if buffer and buffer.storage == "texture" else "*"
-            slots.append((Parameter(name, kind), Ref(name)))
-        for push in spec.push:
-            if push.text in self.scalars:
-                slots.append((Parameter(push.text, self.scalars[push.text]), Ref(push.text)))
-            else:
-                slots.append(_number(spec, push.text, push(scope), "", 1))
+        """The kernel's parameters are its bindings, in order."""
+
+        def binding(name: str) -> Parameter:
+            if buffer := self.buffers.get(name):
+                return Parameter(name, f"{buffer.storage}:{buffer.dtype}")
+            return Parameter(name, "uniform" if name in spec.uniforms else "buffer")
+
+        def slot(value: Expression) -> Slot:
+            if value.text in self.scalars:
+                return Parameter(value.text, self.scalars[value.text]), Ref(value.text)
+            return _number(spec, value.text, value(scope), "", 1)
+
+        def block(groups: BlockSpec) -> Block:
+            return tuple(tuple(map(slot, group)) for group in groups)
+
+        local = _triple(spec.local, scope)
+        if not all(local):
+            raise InputError(f"{spec.local[0].place}: `local` is {list(local)}; none may be 0")
+        constants = dict(enumerate(local)) | {n: v(scope) for n, v in spec.specialize.items()}
         source = self.sources.for_case(self.variant, spec, self.scope)
         return Dispatch(
             spec.name,
-            Kernel(source, "main", tuple(parameter for parameter, _ in slots)),
+            Kernel(source, spec.entry or "main", tuple(map(binding, spec.bindings))),
             grid,
-            tuple(argument for _, argument in slots),
-            (*_triple(spec.local, scope), *(value(scope) for value in spec.specialize)),
+            tuple(map(Ref, spec.bindings)),
+            specialization=tuple(map(constants.get, range(max(constants) + 1))),
+            local=local,
+            specialized=tuple(spec.specialize),
+            push=block(spec.push),
+            uniforms=tuple((name, block(groups)) for name, groups in spec.uniforms.items()),
+            place=spec.place,
         )
 
 
@@ -211,9 +234,7 @@ def _triple(sizes: Iterable[Expression], scope: Mapping[str, Any]) -> tuple[int,
     return x, y, z
 
 
-def _number(
-    spec: DispatchSpec, name: str, value: object, annotation: str, align: int
-) -> tuple[Parameter, Argument]:
+def _number(spec: DispatchSpec, name: str, value: object, annotation: str, align: int) -> Slot:
     if not isinstance(value, int | float):
         raise InputError(f"{spec.place}: {name} is {value!r}; a run-time argument is a number")
     if isinstance(value, float) or annotation == "float32":

@@ -22,14 +22,15 @@ class Signature(NamedTuple):
 
 
 @cache
-def read_signature(source: Source, entry: str | None) -> Signature:
+def read_signature(source: Source, entry: str | None, place: str) -> Signature:
     """The entry point is the named kernel, or else the last one in the file."""
     kernels = _cuda_kernels(source) if source.language == "cuda" else _triton_kernels(source)
     if not kernels:
-        raise InputError(f"{source.template}: defines no kernel")
+        raise InputError(f"{place}: {source.template} defines no kernel")
     name = entry or list(kernels)[-1]
     if name not in kernels:
-        raise InputError(f"{source.template}: no kernel {name!r}; {suggest(name, kernels)}")
+        hint = suggest(name, kernels)
+        raise InputError(f"{place}: {source.template} has no kernel {name!r}; {hint}")
     return Signature(name, kernels[name])
 
 
@@ -37,15 +38,20 @@ def _triton_kernels(source: Source) -> dict[str, Annotations]:
     try:
         tree = ast.parse(source.text)
     except SyntaxError as error:
-        place = f"{source.template}, line {error.lineno} as rendered"
-        raise InputError(f"{place}: {error.msg}: {(error.text or '').strip()}") from error
+        raise InputError(source.blame(error.lineno or 1, error.msg)) from error
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    for node in functions[-1:]:
+        if not any(function.decorator_list for function in functions):
+            raise InputError(source.blame(node.lineno, f"{node.name} needs @triton.jit"))
+        if any("autotune" in ast.unparse(decorator) for decorator in node.decorator_list):
+            cause = "list configurations under `product` in the YAML, in place of @triton.autotune"
+            raise InputError(source.blame(node.lineno, cause))
     return {
         node.name: {
             arg.arg: ast.unparse(arg.annotation).rpartition(".")[2] if arg.annotation else ""
             for arg in node.args.args
         }
-        for node in tree.body
-        if isinstance(node, ast.FunctionDef)
+        for node in functions
     }
 
 
@@ -59,6 +65,7 @@ def _cuda_kernels(source: Source) -> dict[str, Annotations]:
             annotation = "pointer" if "*" in declaration else _CUDA_TYPES.get(" ".join(kind))
             if annotation is None:
                 allowed = f"a pointer, {', '.join(_CUDA_TYPES)}"
-                raise InputError(f"{source.template}: {name}'s {parameter} must be {allowed}")
+                line = source.text.partition(declaration.strip())[0].count("\n") + 1
+                raise InputError(source.blame(line, f"{name}'s {parameter} must be {allowed}"))
             kernels[name][parameter] = annotation
     return kernels

@@ -10,19 +10,21 @@ from pathlib import Path
 
 from wavebench.codegen import artifact
 from wavebench.codegen.compiler import compile_kernel
-from wavebench.codegen.errors import CompileError, InputError, Unsupported
+from wavebench.codegen.errors import CompileError, InputError, MissingFile, Unsupported
 from wavebench.codegen.library import Library
-from wavebench.codegen.plan import Kernel
+from wavebench.codegen.plan import PREBUILT, Kernel
 from wavebench.codegen.targets import SPIRV, parse_archs, target_for
 
 RECORDS = "records.json"
 
 
 def render(output: str, archs: str, *files: str) -> None:
-    """`files` are the YAML files, and the tuning database if there is one."""
+    """`files` are the YAML files, modules that the build made, and any tuning database."""
     lists = [Path(file) for file in files if file.endswith(".yaml")]
     library = Library(lists, parse_archs(archs))
-    library.use_database(next((Path(file) for file in files if Path(file) not in lists), None))
+    library.sources.built = {Path(f).name: Path(f) for f in files if f.endswith(PREBUILT)}
+    others = (Path(file) for file in files if not file.endswith((".yaml", PREBUILT)))
+    library.use_database(next(others, None))
     library.write(Path(output))
 
 
@@ -72,7 +74,8 @@ def main() -> int:
     try:
         steps[given.step](*given.arguments)  # type: ignore[operator]
     except (InputError, CompileError, Unsupported) as error:
-        print(error, file=sys.stderr)
+        unlisted = "; Bazel shows a build only the files in the target's `variants`"
+        print(f"{error}{unlisted * isinstance(error, MissingFile)}", file=sys.stderr)
         return 2
     return 0
 

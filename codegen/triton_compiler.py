@@ -4,6 +4,8 @@ import hashlib
 import importlib.util
 import os
 import sys
+import traceback
+from collections.abc import Iterator
 from functools import cache
 from types import ModuleType
 
@@ -12,6 +14,8 @@ from wavebench.codegen.errors import CompileError
 from wavebench.codegen.files import cache_folder, write_atomically
 from wavebench.codegen.plan import Kernel, Source
 from wavebench.codegen.targets import Target
+
+_imported: dict[str, Source] = {}  # by the file that holds it
 
 
 def version() -> str:
@@ -30,8 +34,36 @@ def import_source(source: Source) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None and spec.loader is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    _imported[str(path)] = source
     spec.loader.exec_module(module)
     return module
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def template_failure(error: BaseException) -> str | None:
+    """For an error raised while a rendered source was imported or interpreted."""
+    for cause in reversed(list(_causes(error))):
+        for frame in reversed(traceback.extract_tb(cause.__traceback__)):
+            if source := _imported.get(frame.filename):
+                return source.blame(frame.lineno or 1, f"{type(cause).__name__}: {cause}")
+    return None
+
+
+def _compile_failure(error: BaseException, kernel: Kernel, arch: str) -> str:
+    """Triton gives a node in a function's own text, for each call on the way to the mistake."""
+    source, causes = kernel.source, list(_causes(error))
+    why = f"{getattr(causes[-1], 'error_message', None) or causes[-1]} (for {arch})"
+    for cause in reversed(causes):
+        text, node = getattr(cause, "src", None), getattr(cause, "node", None)
+        if text and hasattr(node, "lineno") and (at := source.text.find(text.rstrip())) >= 0:
+            return source.blame(source.text.count("\n", 0, at) + getattr(node, "lineno", 1), why)
+    line = source.text.partition(f"def {kernel.entry}(")[0].count("\n") + 1
+    return template_failure(error) or source.blame(line, why)
 
 
 def compile_triton(kernel: Kernel, target: Target) -> Binary:
@@ -61,8 +93,7 @@ def compile_triton(kernel: Kernel, target: Target) -> Binary:
             triton.knobs.cache.dir = str(cache_folder("triton"))
             compiled = triton.compile(source, target=gpu, options=dict(kernel.options))
     except Exception as error:  # Triton's passes raise many kinds.
-        cause = f"\n{error.__cause__}" if error.__cause__ else ""
-        raise CompileError(f"{kernel.source.name} for {target.arch}: {error}{cause}") from error
+        raise CompileError(_compile_failure(error, kernel, target.arch)) from error
     metadata = compiled.metadata
     if getattr(metadata, "global_scratch_size", 0):
         raise CompileError(f"{kernel.source.name} needs Triton's global scratch; declare `scratch`")

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from wavebench.codegen.artifact import Artifact, Record, layout_problem
 from wavebench.codegen.code_objects import UnreadableBinary, read_resources
 from wavebench.codegen.coverage import coverage
-from wavebench.codegen.errors import InputError
+from wavebench.codegen.errors import CompileError, InputError
 from wavebench.codegen.library import AUTO, Library
 from wavebench.codegen.plan import Kernel
+from wavebench.codegen.shader_layout import check_plan
+from wavebench.codegen.spirv import reflect
 from wavebench.codegen.targets import SPIRV, Target, target_for
 
 
@@ -44,7 +46,8 @@ def _validate_arch(artifact: Artifact, library: Library, target: Target) -> Arch
             report.problems.append(f"its dispatch table was generated for wave{wave}")
         covered = coverage(library, target)
     except InputError as error:
-        report.problems.append(f"no usable wave{target.wave} dispatch table: {error}")
+        table = "" if target is SPIRV else f"no usable wave{target.wave} dispatch table: "
+        report.problems.append(f"{table}{error}")
         return report
     report.table = covered.table
     for name in covered.unreached:
@@ -58,6 +61,11 @@ def _validate_arch(artifact: Artifact, library: Library, target: Target) -> Arch
                 report.problems.append(f"{plan.variant} has no code object for {dispatch.name}")
             elif problem := layout_problem(found, dispatch.kernel):
                 report.problems.append(f"{found['file']}: {problem}")
+        if target is SPIRV and all(artifact.record(d.kernel, target) for d in plan.dispatches):
+            try:
+                check_plan(plan, lambda each: reflect(artifact.get(each.kernel, target).code))
+            except (InputError, CompileError) as error:
+                report.problems.append(str(error))
     report.problems = list(dict.fromkeys(report.problems))
     return report
 

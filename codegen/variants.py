@@ -6,42 +6,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from wavebench.codegen.dispatch_specs import DispatchSpec
 from wavebench.codegen.errors import suggest
 from wavebench.codegen.expressions import Expression, expression_list, expressions
 from wavebench.codegen.interface import BufferSpec, Interface
-from wavebench.codegen.plan import CUBLASLT, Constant
+from wavebench.codegen.plan import Constant
 from wavebench.codegen.yaml_tree import Node
 
 TARGET_NAMES = ("backend", "arch", "wave", "units", "max_shared", "max_threads")
-LANGUAGES = {".py.jinja": "triton", ".cu.jinja": "cuda", ".glsl.jinja": "glsl"}
 _MERGED = ("params", "let", "each", "align", "scratch", "storage", "facts")
 _FIELDS = (*_MERGED, "like", "product", "where", "when", "dispatches", "sweep")
-_OPTIONS = {"warps": "num_warps", "stages": "num_stages", "threads": "threads", "shared": "shared"}
-_DISPATCH_FIELDS = {
-    "triton": ("name", "template", "entry", "when", "grid", "let", "warps", "stages"),
-    "cuda": ("name", "template", "entry", "when", "grid", "let", "threads", "shared"),
-    "glsl": ("name", "template", "when", "grid", "let", "local", "bindings", "push", "specialize"),
-    CUBLASLT: ("name", "library", "when", "let", "bindings"),
-}
-# The values that describe a product to cuBLASLt, found by name as a kernel's parameters are.
-MATMUL_VALUES = ("L", "M", "N", "K", "a_by_columns", "b_by_columns", "activation", "aligned")
-
-
-@dataclass(frozen=True)
-class DispatchSpec:
-    name: str
-    place: str
-    template: Path
-    language: str
-    entry: str | None
-    when: tuple[Expression, ...]
-    let: Mapping[str, Expression]
-    grid: tuple[Expression, ...]
-    options: Mapping[str, Expression]
-    local: tuple[Expression, ...]
-    bindings: tuple[str, ...]
-    push: tuple[Expression, ...]
-    specialize: tuple[Expression, ...]
 
 
 @dataclass(frozen=True)
@@ -83,7 +57,18 @@ def expand_variants(root: Node, folder: Path, interface: Interface) -> Iterator[
         shared = _parse(entry, folder, fixed | points[0])
         _check_names(shared, interface)
         for point in points:
-            yield replace(shared, name=_name(pattern, fixed, point, node), params=fixed | point)
+            name, params = _name(pattern, fixed, point, node), fixed | point
+            dispatches = tuple(_with_module(each, params) for each in shared.dispatches)
+            yield replace(shared, name=name, params=params, dispatches=dispatches)
+
+
+def _with_module(dispatch: DispatchSpec, params: Mapping[str, Constant]) -> DispatchSpec:
+    """Another generator makes a file for each of its variants, so `{param}` chooses among them."""
+    if not dispatch.prebuilt:
+        return dispatch
+    node, file = Node(None, dispatch.place), dispatch.template
+    module = file.with_name(_fill(file.name, params, node))
+    return replace(dispatch, template=module, name=_fill(dispatch.name, params, node))
 
 
 def _inherit(name: str, entries: Mapping[str, Node], defaults: Node, path: tuple[str, ...]) -> Node:
@@ -124,16 +109,19 @@ def _name(
     pattern: str, fixed: Mapping[str, Constant], point: Mapping[str, Constant], node: Node
 ) -> str:
     """Fills `{param}` in the entry's name, and appends the product's other values."""
-    values = {**fixed, **point}
     placed = re.findall(r"\{(\w+)\}", pattern)
-    for name in placed:
-        if name not in values:
-            node.fail(f"undefined name {name!r} in {pattern!r}; {suggest(name, values)}")
-    name = re.sub(r"\{(\w+)\}", lambda match: spell(values[match[1]]), pattern)
+    name = _fill(pattern, {**fixed, **point}, node)
     name += "".join(f"_{k.lower()}{spell(v)}" for k, v in point.items() if k not in placed)
     if not re.fullmatch(r"\w[\w.-]*", name, re.ASCII) or name == "auto":
         node.fail(f"{name!r} cannot name a variant: use letters, digits and _, and not `auto`")
     return name
+
+
+def _fill(pattern: str, values: Mapping[str, Constant], node: Node) -> str:
+    for name in re.findall(r"\{(\w+)\}", pattern):
+        if name not in values:
+            node.fail(f"undefined name {name!r} in {pattern!r}; {suggest(name, values)}")
+    return re.sub(r"\{(\w+)\}", lambda match: spell(values[match[1]]), pattern)
 
 
 def spell(value: Constant) -> str:
@@ -142,7 +130,9 @@ def spell(value: Constant) -> str:
 
 
 def _parse(entry: Node, folder: Path, params: Mapping[str, Constant]) -> Variant:
-    dispatches = tuple(_dispatch(node, folder) for node in entry.need("dispatches").items())
+    dispatches = tuple(
+        DispatchSpec.parse(node, folder) for node in entry.need("dispatches").items()
+    )
     if len({dispatch.language == "glsl" for dispatch in dispatches}) != 1:
         entry.fail("a variant needs one or more dispatches, either all GLSL or none")
     each = entry.get("each").mapping()
@@ -159,48 +149,6 @@ def _parse(entry: Node, folder: Path, params: Mapping[str, Constant]) -> Variant
         scratch={n: BufferSpec.parse(v) for n, v in entry.get("scratch").mapping().items()},
         dispatches=dispatches,
         facts=expressions(entry.get("facts")),
-    )
-
-
-def _template(node: Node) -> tuple[str, str]:
-    """With its language. A library's name stands for both."""
-    if "library" in node.mapping():
-        if node.need("library").text() != CUBLASLT:
-            node.need("library").fail(f"the only library is {CUBLASLT}")
-        if len(node.need("bindings").items()) != 4:
-            node.need("bindings").fail(f"{CUBLASLT} binds four buffers: a, b, the bias, the output")
-        return CUBLASLT, CUBLASLT
-    template = node.need("template").text()
-    language = next((lang for end, lang in LANGUAGES.items() if template.endswith(end)), None)
-    if language is None:
-        node.need("template").fail(f"a template's name ends in {' or '.join(LANGUAGES)}")
-    node.need("grid")
-    return template, language
-
-
-def _dispatch(node: Node, folder: Path) -> DispatchSpec:
-    template, language = _template(node)
-    fields = node.mapping(_DISPATCH_FIELDS[language])
-    grid, local = expression_list(node.get("grid")), expression_list(node.get("local"))
-    if language in ("glsl", "cuda"):
-        node.need("local" if language == "glsl" else "threads")
-    if len(grid) > 3 or len(local) > 3:
-        node.fail("a grid or local size has at most three dimensions")
-    entry = fields["entry"].text() if "entry" in fields else None
-    return DispatchSpec(
-        name=fields["name"].text() if "name" in fields else Path(template).name.partition(".")[0],
-        place=node.place,
-        template=folder / template,
-        language=language,
-        entry=entry,
-        when=expression_list(node.get("when")),
-        let=expressions(node.get("let")),
-        grid=grid,
-        options={option: Expression(fields[n]) for n, option in _OPTIONS.items() if n in fields},
-        local=local,
-        bindings=tuple(name.text() for name in node.get("bindings").items()),
-        push=expression_list(node.get("push")),
-        specialize=expression_list(node.get("specialize")),
     )
 
 
@@ -224,29 +172,4 @@ def _check_names(variant: Variant, interface: Interface) -> None:
     for expression in used + [e for spec in variant.scratch.values() for e in spec.expressions()]:
         expression.check(known)
     for dispatch in variant.dispatches:
-        _check_dispatch(dispatch, set(known), operands, interface)
-
-
-def _check_dispatch(
-    dispatch: DispatchSpec, known: set[str], operands: set[str], interface: Interface
-) -> None:
-    for expression in dispatch.when:
-        expression.check(known)
-    for name, expression in dispatch.let.items():
-        expression.check(known)
-        known.add(name)
-    for group in (dispatch.grid, dispatch.local, dispatch.specialize, dispatch.options.values()):
-        for expression in group:
-            expression.check(known)
-    if dispatch.language == CUBLASLT and (missing := set(MATMUL_VALUES) - known):
-        Node(None, dispatch.place).fail(
-            f"{CUBLASLT} needs a value for {', '.join(sorted(missing))}"
-        )
-    scalars = {name for name, spec in interface.inputs.items() if isinstance(spec, str)}
-    for expression in dispatch.push:
-        if expression.text not in interface.scalars:
-            expression.check(known)
-    for name in dispatch.bindings:
-        if name not in operands - scalars:
-            hint = suggest(name, operands - scalars)
-            Node(None, dispatch.place).fail(f"no buffer {name!r} to bind; {hint}")
+        dispatch.check_names(set(known), operands, interface)

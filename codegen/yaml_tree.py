@@ -1,5 +1,6 @@
 """YAML whose every value remembers its file and line, for error messages."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from wavebench.codegen.errors import InputError, suggest
 from wavebench.codegen.files import read_text
 
 _MAX_DEPTH = 16
+_EXPONENT = re.compile(r"[-+]?\d+(\.\d*)?[eE][-+]?\d+")  # YAML 1.1 takes 1e-6 for text.
 
 
 @dataclass(frozen=True)
@@ -64,32 +66,58 @@ class Node:
         return self.value
 
 
-def load_yaml(path: Path) -> Node:
-    text = read_text(path)
+def load_yaml(path: Path, called: str | None = None) -> Node:
+    """Messages name the file as `called`, if that is given."""
+    text, file = read_text(path), called or str(path)
     try:
         root = yaml.compose(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
         if root is None:
-            raise InputError(f"{path}: the file is empty")
-        return _convert(root, path, yaml.SafeLoader(""), 0)
+            raise InputError(f"{file}:1: the file is empty")
+        return _convert(root, file, yaml.SafeLoader(""), 0)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}") from error
+        raise InputError(_explain(error, file, text.split("\n"))) from error
     except yaml.YAMLError as error:
-        raise InputError(f"{path}: not valid YAML: {str(error).splitlines()[0]}") from error
+        raise InputError(f"{file}: not valid YAML: {str(error).splitlines()[0]}") from error
 
 
-def _convert(node: yaml.Node, path: Path, loader: yaml.SafeLoader, depth: int) -> Node:
-    place = f"{path}:{node.start_mark.line + 1}"
+def _explain(error: yaml.MarkedYAMLError, file: str, lines: list[str]) -> str:
+    """The parser stops where it is lost, which may be after the mistake."""
+    line = min(error.problem_mark.line, len(lines) - 1) if error.problem_mark else 0
+    cause = f"{file}:{line + 1}: not valid YAML: {error.problem}"
+    if re.match(r" *\t", lines[line]):
+        return f"{cause}; indent with spaces, not tabs"
+    if re.match(r"[\s-]*\{\w+\}|.*[\[{].*\w\{\w+\}", lines[line]):
+        return f"{cause}; quote a name that has {{...}} in it"
+    if error.context_mark and error.context_mark.line != line:
+        return f"{cause}, {error.context} that starts at line {error.context_mark.line + 1}"
+    return cause
+
+
+def _convert(node: yaml.Node, file: str, loader: yaml.SafeLoader, depth: int) -> Node:
+    place = f"{file}:{node.start_mark.line + 1}"
     if depth > _MAX_DEPTH:
         raise InputError(f"{place}: nested more than {_MAX_DEPTH} deep")
     if isinstance(node, yaml.SequenceNode):
-        return Node([_convert(item, path, loader, depth + 1) for item in node.value], place)
+        return Node([_convert(item, file, loader, depth + 1) for item in node.value], place)
     if not isinstance(node, yaml.MappingNode):
-        return Node(loader.construct_object(node), place)
+        if not node.style and _EXPONENT.fullmatch(node.value):
+            return Node(float(node.value), place)
+        try:
+            return Node(loader.construct_object(node), place)
+        except ValueError as error:
+            raise InputError(f"{place}: {node.value}: {error}") from error
     children: dict[str, Node] = {}
+    merged: dict[str, Node] = {}
     for key, value in node.value:
-        name, line = str(key.value), f"{path}:{key.start_mark.line + 1}"
+        name, line = str(key.value), f"{file}:{key.start_mark.line + 1}"
+        if not isinstance(key, yaml.ScalarNode):
+            raise InputError(f"{line}: quote a name that has {{...}} or [...] in it")
         if name in children:
             raise InputError(f"{line}: {name!r} is already set at {children[name].place}")
-        children[name] = Node(_convert(value, path, loader, depth + 1).value, line)
-    return Node(children, place)
+        child = Node(_convert(value, file, loader, depth + 1).value, line)
+        if name == "<<":
+            for base in child.items():
+                merged = base.mapping() | merged
+        else:
+            children[name] = child
+    return Node(merged | children, place)

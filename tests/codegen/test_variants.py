@@ -110,8 +110,8 @@ def test_a_mistake_in_yaml_is_placed(make_library, text, message):
         ("\n\n{{ flavor }}", r"scale.py.jinja:3: 'flavor' is undefined"),
         ("\n{% if flavor %}{% endif %}", r"scale.py.jinja:2: 'flavor' is undefined"),
         ("\n{% for %}", r"scale.py.jinja:2: "),
-        ("def scale(x, size): pass", r"variants.yaml:4: scale's parameter 'size' is undefined"),
-        ("def scale(:", r"scale.py.jinja, line 1 as rendered"),
+        ("@jit\ndef scale(x, size): pass", r"variants.yaml:4: scale's parameter 'size' is undef"),
+        ("def scale(:", r"scale.py.jinja:1: "),
     ],
 )
 def test_a_mistake_in_a_template_is_placed(make_library, kernel, message):

@@ -23,6 +23,10 @@ def arch_names(spellings):
             names[name] = True
     return names.keys()
 
+def if_present(path):
+    """A file's path once it exists, or None: for a `baseline` or `tuning_db` not yet recorded."""
+    return path if native.glob([path], allow_empty = True) else None
+
 def _archs_flag_impl(ctx):
     return ArchsInfo(archs = arch_names(ctx.build_setting_value))
 
@@ -50,14 +54,15 @@ def _rendered_variants_impl(ctx):
     folder = ctx.actions.declare_directory(ctx.label.name)
     archs = ",".join(ctx.attr._archs[ArchsInfo].archs)
     database = [file.path for file in ctx.files.tuning_db]
+    built = [file.path for file in ctx.files.srcs if file.extension == "spv" and not file.is_source]
     inputs = ctx.files.srcs + ctx.files.tuning_db
-    _step(ctx, "render", [folder.path, archs] + lists + database, inputs, [folder], "Rendering %{label}")
+    _step(ctx, "render", [folder.path, archs] + lists + built + database, inputs, [folder], "Rendering %{label}")
     return DefaultInfo(files = depset([folder]))
 
 def _artifact_impl(ctx):
     templates = [file.basename for file in ctx.files.srcs if not file.basename.startswith("_")]
     archs = ctx.attr._archs[ArchsInfo].archs
-    pairs = [("spirv", name) for name in templates if name.endswith(_SHADER)]
+    pairs = [("spirv", name) for name in templates if name.endswith((_SHADER, ".spv"))]
     if pairs:
         pairs.append(("spirv", "probes" + _SHADER))  # The harness's own, for machines with no glslang.
     pairs += [(arch, name) for name in templates if name.endswith(_KERNELS) for arch in archs]
@@ -76,8 +81,8 @@ def _artifact_impl(ctx):
 
 _ATTRS = {
     "srcs": attr.label_list(
-        allow_files = [".yaml", ".jinja", ".in", ".csv"],
-        doc = "YAML files, templates and GEMM config files. A template whose name starts with _ is only included.",
+        allow_files = [".yaml", ".jinja", ".spv", ".in", ".csv"],
+        doc = "YAML files, templates, prebuilt SPIR-V and GEMM config files. A template whose name starts with _ is only included.",
     ),
     "_archs": attr.label(default = "//:archs"),
     "_steps": attr.label(default = "//codegen:steps", executable = True, cfg = "exec"),

@@ -31,6 +31,7 @@ from wavebench.codegen.binary import Binaries
 from wavebench.codegen.errors import Unsupported
 from wavebench.codegen.plan import Buffer, Kernel, Plan
 from wavebench.codegen.probes import probes
+from wavebench.codegen.shader_layout import check_plan
 from wavebench.codegen.targets import SPIRV, Target
 from wavebench.codegen.tuning.entries import Machine
 
@@ -109,6 +110,7 @@ class VulkanDevice(Device):
         for name, spec in {**plan.inputs, **plan.outputs, **plan.scratch}.items():
             if spec is not None:
                 memory.check_limits(self.context, name, spec)
+        check_plan(plan, lambda d: spirv.reflect(self.binaries.get(d.kernel, self.target).code))
         pipelines = []
         for dispatch in plan.dispatches:
             code = self.binaries.get(dispatch.kernel, self.target).code

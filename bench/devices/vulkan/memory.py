@@ -1,4 +1,4 @@
-"""Tensors in device-local memory, as buffers or 3D textures, and copies to and from them."""
+"""Tensors in device-local memory, as buffers or textures, and copies to and from them."""
 
 import math
 from abc import ABC, abstractmethod
@@ -9,7 +9,7 @@ import torch
 
 from wavebench.bench.devices.vulkan.context import Context
 from wavebench.codegen.errors import Unsupported
-from wavebench.codegen.plan import Buffer
+from wavebench.codegen.plan import TEXTURES, Buffer
 
 _FORMATS = {
     "float16": "R16G16B16A16_SFLOAT",
@@ -20,20 +20,50 @@ _FORMATS = {
 }
 
 
-def texture_extent(shape: tuple[int, ...]) -> tuple[int, int, int]:
-    """[..., Y, X] has four elements of X in a texel, and leading dimensions folded into Z."""
-    *rest, height, width = (1, 1, *shape)
-    return -(-width // 4), height, math.prod(rest)
+def _batched(shape: tuple[int, ...]) -> list[int]:
+    """As [N, C, H, W], with further leading dimensions folded into N."""
+    *rest, channels, height, width = (1, 1, 1, *shape)
+    return [math.prod(rest), channels, height, width]
+
+
+def _texels(shape: tuple[int, ...], storage: str) -> list[int]:
+    sizes, packed = _batched(shape), TEXTURES[storage].packed
+    sizes[packed] = -(-sizes[packed] // 4)
+    return sizes
+
+
+def texture_extent(shape: tuple[int, ...], storage: str = "texture") -> tuple[int, int, int]:
+    """A texel has four elements along one of W, H and C. Batches follow one another along Z."""
+    batches, depth, height, width = _texels(shape, storage)
+    return width, height, batches * depth
+
+
+def to_texels(tensor: torch.Tensor, storage: str) -> torch.Tensor:
+    """As [N, Z, Y, X, 4], padded with zeros."""
+    sizes, packed = _batched(tuple(tensor.shape)), TEXTURES[storage].packed
+    padding = [0, 0] * (3 - packed) + [0, -sizes[packed] % 4]
+    whole = tensor.reshape(sizes)
+    whole = torch.nn.functional.pad(whole, padding) if padding[-1] else whole
+    return whole.unflatten(packed, (-1, 4)).movedim(packed + 1, -1)
+
+
+def from_texels(texels: torch.Tensor, shape: tuple[int, ...], storage: str) -> torch.Tensor:
+    packed = TEXTURES[storage].packed
+    whole = texels.movedim(-1, packed + 1).flatten(packed, packed + 1)
+    return whole.narrow(packed, 0, _batched(shape)[packed]).reshape(shape)
 
 
 def check_limits(context: Context, name: str, spec: Buffer) -> None:
     limits = context.adapter.limits
-    if spec.storage == "texture":
+    if texture := TEXTURES.get(spec.storage):
         if spec.dtype not in _FORMATS:
             raise Unsupported(f"no texture format holds {name}'s type, {spec.dtype}")
-        extent, most = texture_extent(spec.shape), limits.maxImageDimension3D
+        extent = texture_extent(spec.shape, spec.storage)
+        if texture.dimensions == 2 and extent[2] > 1:
+            raise Unsupported(f"{name} is a texture of {extent}, which is not 2D")
+        most = getattr(limits, limit := f"maxImageDimension{texture.dimensions}D")
         if max(extent) > most or not min(extent):
-            raise Unsupported(f"{name} is a texture of {extent}; maxImageDimension3D is {most}")
+            raise Unsupported(f"{name} is a texture of {extent}; {limit} is {most}")
     elif spec.nbytes > (most := limits.maxStorageBufferRange):
         raise Unsupported(f"{name} has {spec.nbytes} bytes; maxStorageBufferRange is {most}")
     if spec.nbytes > (most := context.adapter.largest_allocation):
@@ -79,6 +109,21 @@ class Staging:
         return self._bytes[:size].view(dtype).view(shape)
 
 
+class UniformBuffer:
+    """A dispatch's parameters. The host writes them once, into the device's memory if it can."""
+
+    def __init__(self, context: Context, owner: ExitStack, data: bytes) -> None:
+        vk, size = context.vk, -(-len(data) // 16) * 16
+        visible = vk.VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | vk.VK_MEMORY_PROPERTY_HOST_COHERENT_BIT
+        local = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+        handle, memory = _make_buffer(context, owner, size, visible | local, visible)
+        vk.vkMapMemory(context.device, memory, 0, size, 0)[:] = data.ljust(size, b"\0")
+        self._info = vk.VkDescriptorBufferInfo(buffer=handle, range=size)
+
+    def descriptor(self) -> dict[str, Any]:
+        return {"pBufferInfo": [self._info]}
+
+
 class DeviceTensor(ABC):
     def __init__(self, staging: Staging, spec: Buffer, stored_shape: tuple[int, ...]) -> None:
         self.staging, self.context, self.spec = staging, staging.context, spec
@@ -87,9 +132,9 @@ class DeviceTensor(ABC):
     def upload(self, tensor: torch.Tensor) -> None:
         if tensor.numel():
             staged = self.staging.view(tensor.dtype, self._stored_shape)
-            width = (1, *self.spec.shape)[-1]
-            staged[..., :width] = tensor.detach().reshape(*self._stored_shape[:-1], width)
-            staged[..., width:] = 0
+            storage, values = self.spec.storage, tensor.detach()
+            values = to_texels(values, storage) if storage in TEXTURES else values
+            staged.copy_(values.reshape(self._stored_shape))
             self.context.run_once(lambda commands: self._copy(commands, to_device=True))
 
     def download(self) -> torch.Tensor:
@@ -97,7 +142,9 @@ class DeviceTensor(ABC):
         staged = self.staging.view(getattr(torch, self.spec.dtype), self._stored_shape)
         if staged.numel():
             self.context.run_once(lambda commands: self._copy(commands, to_device=False))
-        return staged[..., : (1, *self.spec.shape)[-1]].reshape(self.spec.shape)
+        if self.spec.storage in TEXTURES:
+            return from_texels(staged, self.spec.shape, self.spec.storage)
+        return staged.reshape(self.spec.shape)
 
     @abstractmethod
     def descriptor(self) -> dict[str, Any]:
@@ -134,21 +181,23 @@ class DeviceBuffer(DeviceTensor):
 
 class DeviceTexture(DeviceTensor):
     def __init__(self, staging: Staging, owner: ExitStack, spec: Buffer) -> None:
-        width, height, depth = texture_extent(spec.shape)
-        super().__init__(staging, spec, (depth, height, 4 * width))
+        width, height, depth = texture_extent(spec.shape, spec.storage)
+        super().__init__(staging, spec, (*_texels(spec.shape, spec.storage), 4))
+        rank = f"{TEXTURES[spec.storage].dimensions}D"
         context, vk = self.context, self.context.vk
         texel = getattr(vk, f"VK_FORMAT_{_FORMATS[spec.dtype]}")
         self._extent = vk.VkExtent3D(width, height, depth)
         usage = vk.VK_IMAGE_USAGE_TRANSFER_SRC_BIT | vk.VK_IMAGE_USAGE_TRANSFER_DST_BIT
         usage |= vk.VK_IMAGE_USAGE_SAMPLED_BIT | vk.VK_IMAGE_USAGE_STORAGE_BIT
         one = {"mipLevels": 1, "arrayLayers": 1, "samples": vk.VK_SAMPLE_COUNT_1_BIT}
-        kind = {"imageType": vk.VK_IMAGE_TYPE_3D, "format": texel, "usage": usage}
+        kind = {"imageType": getattr(vk, f"VK_IMAGE_TYPE_{rank}"), "format": texel, "usage": usage}
         self.handle = context.create(owner, "Image", extent=self._extent, **kind, **one)
         needs = vk.vkGetImageMemoryRequirements(context.device, self.handle)
         memory = context.allocate(owner, needs, vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT, 0)
         vk.vkBindImageMemory(context.device, self.handle, memory, 0)
         whole = vk.VkImageSubresourceRange(vk.VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1)
-        view = {"viewType": vk.VK_IMAGE_VIEW_TYPE_3D, "format": texel, "subresourceRange": whole}
+        viewed = getattr(vk, f"VK_IMAGE_VIEW_TYPE_{rank}")
+        view = {"viewType": viewed, "format": texel, "subresourceRange": whole}
         self._info = vk.VkDescriptorImageInfo(
             sampler=context.create(owner, "Sampler"),
             imageView=context.create(owner, "ImageView", image=self.handle, **view),
@@ -184,4 +233,4 @@ class DeviceTexture(DeviceTensor):
 
 
 def allocate(staging: Staging, owner: ExitStack, spec: Buffer) -> DeviceTensor:
-    return (DeviceTexture if spec.storage == "texture" else DeviceBuffer)(staging, owner, spec)
+    return (DeviceTexture if spec.storage in TEXTURES else DeviceBuffer)(staging, owner, spec)
