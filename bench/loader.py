@@ -2,41 +2,49 @@
 
 import importlib.util
 import sys
-import traceback
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 
+from wavebench.bench.mistakes import describe_failure, held_to
 from wavebench.bench.operator import Operator
 from wavebench.bench.settings import Settings
 from wavebench.codegen.artifact import Artifact
 from wavebench.codegen.errors import InputError, suggest
 from wavebench.codegen.library import Library
 
-
-def describe_failure(error: BaseException, file: Path) -> str:
-    """The error, with the last line of the operator's file that it passed through."""
-    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(file)]
-    if isinstance(error, SyntaxError) and error.filename:
-        return f"{error.filename}:{error.lineno}: {error.msg}"
-    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-    return f"{file}:{lines[-1]}: {kind}{error}" if lines else f"{kind}{error}"
+__all__ = ["describe_failure", "is_importing", "load_operator"]
+_importing: list[Path] = []
 
 
-def load_operator(settings: Settings) -> Operator:
-    file = settings.file
+def is_importing() -> bool:
+    """Whether the top level of an operator's file is running."""
+    return bool(_importing)
+
+
+def _import(file: Path) -> ModuleType:
     name = f"wavebench_operator_{file.stem}"
     loader = SourceFileLoader(name, str(file))
     spec = importlib.util.spec_from_file_location(name, file, loader=loader)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     sys.path.append(str(file.parent))  # It may import its neighbours.
+    _importing.append(file)
     try:
         loader.exec_module(module)
     except (Exception, SystemExit) as error:
         raise InputError(describe_failure(error, file)) from error
+    finally:
+        _importing.pop()
+    return module
+
+
+def load_operator(settings: Settings) -> Operator:
+    file = settings.file
+    module = _import(file)
     found = {value.name: value for value in vars(module).values() if isinstance(value, Operator)}
     if not found:
-        raise InputError(f"{file}: defines no wavebench.Operator")
+        raise InputError(f"{file}: defines no wavebench.Operator at its top level")
     if settings.operator is None and len(found) > 1:
         raise InputError(f"{file}: defines {', '.join(found)}; choose one with --operator")
     chosen = settings.operator or next(iter(found))
@@ -58,6 +66,11 @@ def load_operator(settings: Settings) -> Operator:
         operator.library = Library(operator.variant_files, settings.archs)
     _follow_tables(operator, settings)
     operator.check_complete()
+    if (library := operator.library) and operator.make_inputs:
+        if (declared := library.interface.name) != operator.name:
+            place = library.interface.place
+            raise InputError(f"{place}: declares {declared}, and {file} calls it {operator.name}")
+        operator.make_inputs = held_to(library.interface, operator.make_inputs)
     return operator
 
 
