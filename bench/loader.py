@@ -6,7 +6,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
-from wavebench.bench.mistakes import describe_failure, held_to
+from wavebench.bench.mistakes import describe_failure
 from wavebench.bench.operator import Operator
 from wavebench.bench.settings import Settings
 from wavebench.codegen.artifact import Artifact
@@ -40,6 +40,8 @@ def _import(file: Path) -> ModuleType:
 
 
 def load_operator(settings: Settings) -> Operator:
+    from wavebench.bench.declared_inputs import held_to
+
     file = settings.file
     module = _import(file)
     found = {value.name: value for value in vars(module).values() if isinstance(value, Operator)}

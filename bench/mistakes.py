@@ -1,6 +1,5 @@
 """Finds the line of a user's file that a failure belongs to."""
 
-import math
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -8,10 +7,7 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-from wavebench.bench.cases import call_with_keys
-from wavebench.bench.results import plain
 from wavebench.codegen.errors import CompileError, InputError
-from wavebench.codegen.interface import Interface
 from wavebench.codegen.triton_compiler import template_failure
 
 
@@ -51,27 +47,3 @@ def _miscalled(error: BaseException) -> Iterator[str]:
         for value in caller.f_locals.values():
             if isinstance(value, FunctionType) and str(error).startswith(f"{value.__qualname__}()"):
                 yield place_of(value, "")
-
-
-def held_to(interface: Interface, make_inputs: Callable[..., Any]) -> Callable[..., Any]:
-    """A binary reads its operands as the YAML declares them, though the interpreter would cope."""
-    place = place_of(make_inputs, "@inputs")
-
-    def checked(**case: Any) -> Any:
-        made, scope = call_with_keys(make_inputs, case), interface.scope(case)
-        inputs = made if isinstance(made, tuple | list) else (made,)
-        if len(inputs) != len(interface.inputs):
-            declared = ", ".join(interface.inputs)
-            raise InputError(f"{place}: gives {len(inputs)} inputs; the YAML declares {declared}")
-        for (name, spec), value in zip(interface.inputs.items(), inputs, strict=True):
-            if isinstance(spec, str) or (buffer := spec.resolve(scope)) is None:
-                continue
-            dtype = plain(getattr(value, "dtype", type(value).__name__))
-            shape = list(getattr(value, "shape", ()))
-            flat = len(buffer.shape) == 1  # Its length may be a bound, where the data decides it.
-            if dtype != buffer.dtype or not (flat or math.prod(shape) == buffer.count):
-                declared = f"{spec.dtype.place} declares {list(buffer.shape)} of {buffer.dtype}"
-                raise InputError(f"{place}: gives {name} as {shape} of {dtype}, and {declared}")
-        return made
-
-    return checked

@@ -100,7 +100,7 @@ def _convert(node: yaml.Node, file: str, loader: yaml.SafeLoader, depth: int) ->
     if isinstance(node, yaml.SequenceNode):
         return Node([_convert(item, file, loader, depth + 1) for item in node.value], place)
     if not isinstance(node, yaml.MappingNode):
-        if not node.style and _EXPONENT.fullmatch(node.value):
+        if not getattr(node, "style", None) and _EXPONENT.fullmatch(node.value):
             return Node(float(node.value), place)
         try:
             return Node(loader.construct_object(node), place)

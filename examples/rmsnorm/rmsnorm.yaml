@@ -1,5 +1,6 @@
 operator: rmsnorm
 keys: {M: 4096, N: 4096}
+tuning: {dynamic: M}
 inputs:
   x: {dtype: float16, shape: [M, N]}
   weight: {dtype: float16, shape: [N]}

@@ -1,6 +1,7 @@
 # out = silu(gate) * up
 operator: swiglu
 keys: {M: 1, N: 8192, dtype: float16}
+tuning: {dynamic: M}
 inputs:
   gate: {dtype: dtype, shape: [M, N]}
   up: {dtype: dtype, shape: [M, N]}

@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from wavebench.bench.operator import Operator, Toggle
     from wavebench.codegen.errors import InputError, Unsupported
+    from wavebench.tools.api import run
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Operator", "Toggle", "Unsupported"]
+__all__ = ["InputError", "Operator", "Toggle", "Unsupported", "run"]
 
 _HOMES = {
     "InputError": "codegen.errors",
     "Operator": "bench.operator",
     "Toggle": "bench.operator",
     "Unsupported": "codegen.errors",
+    "run": "tools.api",
 }
 
 

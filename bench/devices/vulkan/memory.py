@@ -44,7 +44,7 @@ def to_texels(tensor: torch.Tensor, storage: str) -> torch.Tensor:
     padding = [0, 0] * (3 - packed) + [0, -sizes[packed] % 4]
     whole = tensor.reshape(sizes)
     whole = torch.nn.functional.pad(whole, padding) if padding[-1] else whole
-    return whole.unflatten(packed, (-1, 4)).movedim(packed + 1, -1)
+    return torch.unflatten(whole, packed, (-1, 4)).movedim(packed + 1, -1)
 
 
 def from_texels(texels: torch.Tensor, shape: tuple[int, ...], storage: str) -> torch.Tensor:

@@ -1,0 +1,35 @@
+"""Holds what `@inputs` returns against what the YAML declares."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from wavebench.bench.cases import call_with_keys
+from wavebench.bench.mistakes import place_of
+from wavebench.bench.results import plain
+from wavebench.codegen.errors import InputError
+from wavebench.codegen.interface import Interface
+
+
+def held_to(interface: Interface, make_inputs: Callable[..., Any]) -> Callable[..., Any]:
+    """A binary reads its operands as the YAML declares them, though the interpreter would cope."""
+    place = place_of(make_inputs, "@inputs")
+
+    def checked(**case: Any) -> Any:
+        made, scope = call_with_keys(make_inputs, case), interface.scope(case)
+        inputs = made if isinstance(made, tuple | list) else (made,)
+        if len(inputs) != len(interface.inputs):
+            declared = ", ".join(interface.inputs)
+            raise InputError(f"{place}: gives {len(inputs)} inputs; the YAML declares {declared}")
+        for (name, spec), value in zip(interface.inputs.items(), inputs, strict=True):
+            if isinstance(spec, str) or (buffer := spec.resolve(scope)) is None:
+                continue
+            dtype = plain(getattr(value, "dtype", type(value).__name__))
+            shape = list(getattr(value, "shape", ()))
+            flat = len(buffer.shape) == 1  # Its length may be a bound, where the data decides it.
+            if dtype != buffer.dtype or not (flat or math.prod(shape) == buffer.count):
+                declared = f"{spec.dtype.place} declares {list(buffer.shape)} of {buffer.dtype}"
+                raise InputError(f"{place}: gives {name} as {shape} of {dtype}, and {declared}")
+        return made
+
+    return checked
