@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 from support import CHECKOUT, PACKAGE, environment
+from support.examples import EXAMPLES
 
 
 def test_an_installed_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
@@ -17,14 +18,17 @@ def test_an_installed_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
     subprocess.run(install, check=True, env=environment(PYTHONPATH=""))
     assert {path.name.partition("-")[0] for path in site.iterdir()} == {"bin", "wavebench"}
 
-    def run(**changes):
-        words = [sys.executable, site / "bin/wavebench", "run", "sdpa", "--shape", "C=9,H=2,D=8"]
+    def run(op="sdpa", shape="C=9,H=2,D=8", *more, **changes):
+        words = [sys.executable, site / "bin/wavebench", "run", op, "--shape", shape, *more]
         variables = environment(PYTHONPATH=str(site), **changes)
         return subprocess.check_output(
             [*words, "--variants", "auto"], cwd="/", env=variables, text=True
         )
 
     assert "1 ok" in run()
+    for name in ("rmsnorm", "swiglu"):
+        copy = shutil.copytree(EXAMPLES / name, tmp_path / name)
+        assert "1 ok" in run(copy / f"{name}.py", "M=2,N=40", "--check-only")
     bare = run(WAVEBENCH_PROGRAMS="", PATH="", CUDA_VISIBLE_DEVICES="", HIP_VISIBLE_DEVICES="")
     assert "1 ok" in bare
     assert "the shaders were not run" in bare and "apt install" in bare
