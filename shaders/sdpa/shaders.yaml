@@ -104,5 +104,6 @@ variants:
     sweep: false
 
 auto:
+  - {when: [S == 1, B * H * C <= 65536], use: lean_decode}
   - {when: S * G <= 64, use: split_decode_buffer}
   - {use: tiled_buffer}
