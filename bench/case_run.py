@@ -12,7 +12,7 @@ import torch
 from wavebench.bench import placements, roofline, tensors, timeline
 from wavebench.bench.checking import Wrong
 from wavebench.bench.devices.device import Device, LostProfile, NotReplayable, Submission
-from wavebench.bench.loader import describe_failure
+from wavebench.bench.mistakes import describe_failure
 from wavebench.bench.operator import Function, Operator
 from wavebench.bench.placements import Placement
 from wavebench.bench.results import Row, add_speedups, case_label, without_time

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from wavebench.bench.loader import describe_failure
+from wavebench.bench.mistakes import describe_failure
 from wavebench.bench.models import read_model
 from wavebench.bench.operator import Operator
 from wavebench.bench.results import case_label

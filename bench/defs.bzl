@@ -13,6 +13,10 @@ _GPU_VARIABLES = [
     "WAVEBENCH_VULKAN_DEVICE",
 ]
 
+def if_present(path):
+    """A file's path once it exists, or None: for a `baseline` or `tuning_db` not yet recorded."""
+    return path if native.glob([path], allow_empty = True) else None
+
 def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [], tuning_db = None, baseline = None, shard_count = None, toggles = [], tags = [], **kwargs):
     """Makes `name`, and `name` followed by `_artifact`, `_check`, `_cross_arch`, `_gpu` and `_tune`.
 
@@ -23,7 +27,7 @@ def define_custom_op_test_binary(name, src_file, extra_deps = [], variants = [],
         src_file: the Python file that defines a `wavebench.Operator`.
         extra_deps: files and targets that it imports or reads. They import by workspace path,
             or by bare name if they sit beside it.
-        variants: the YAML files, Jinja templates and GEMM config file of its generated variants.
+        variants: the YAML files, Jinja templates, SPIR-V modules and GEMM config file of its generated variants.
         tuning_db: a database that `//tools:tune` wrote. `auto` follows it ahead of the rules.
         baseline: a results file. The `_gpu` test fails if a row is slower than it is there.
         shard_count: how many shards the `_gpu` test splits its cases into.

@@ -6,6 +6,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
+from wavebench.bench.declarations import held_to, returning
 from wavebench.bench.mistakes import describe_failure
 from wavebench.bench.operator import Operator
 from wavebench.bench.settings import Settings
@@ -13,7 +14,6 @@ from wavebench.codegen.artifact import Artifact
 from wavebench.codegen.errors import InputError, suggest
 from wavebench.codegen.library import Library
 
-__all__ = ["describe_failure", "is_importing", "load_operator"]
 _importing: list[Path] = []
 
 
@@ -40,8 +40,6 @@ def _import(file: Path) -> ModuleType:
 
 
 def load_operator(settings: Settings) -> Operator:
-    from wavebench.bench.declared_inputs import held_to
-
     file = settings.file
     module = _import(file)
     found = {value.name: value for value in vars(module).values() if isinstance(value, Operator)}
@@ -64,15 +62,17 @@ def load_operator(settings: Settings) -> Operator:
         if settings.archs not in (None, built_from.archs):
             raise InputError("under Bazel the build sets the archs: use --//:archs=A,B before `--`")
         operator.library = built_from
-    elif settings.archs is not None and operator.variant_files:
-        operator.library = Library(operator.variant_files, settings.archs)
+    elif settings.archs is not None:
+        operator.library = operator.read_variants(settings.archs)
     _follow_tables(operator, settings)
     operator.check_complete()
     if (library := operator.library) and operator.make_inputs:
         if (declared := library.interface.name) != operator.name:
-            place = library.interface.place
-            raise InputError(f"{place}: declares {declared}, and {file} calls it {operator.name}")
+            theirs = f"{library.interface.place} declares {declared}"
+            raise InputError(f"{operator.place}: names the operator {operator.name}, and {theirs}")
         operator.make_inputs = held_to(library.interface, operator.make_inputs)
+    if operator.compute_reference is not None:
+        operator.compute_reference = returning(operator.compute_reference, bool(operator.mutates))
     return operator
 
 

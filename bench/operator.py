@@ -7,12 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from wavebench.codegen.errors import InputError
+from wavebench.bench.mistakes import place_of
+from wavebench.codegen.errors import InputError, suggest
 from wavebench.codegen.interface import Case
 from wavebench.codegen.library import AUTO, Library
+from wavebench.codegen.targets import DEFAULT_ARCHS
 
 Function = Callable[..., Any]
 Role = Literal["variant", "peer"]
+_BACKENDS = ("cuda", "rocm", "cpu")
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Operator:
         name: str,
         cases: Iterable[Case] | Mapping[str, Iterable[Case]] | None = None,
         *,
-        variants: Sequence[str | Path] = (),
+        variants: str | Path | Sequence[str | Path] = (),
         mutates: Iterable[int] = (),
         tolerance: float | Function | None = None,
         toggles: Mapping[str, Toggle] | None = None,
@@ -66,9 +69,18 @@ class Operator:
         dynamic: str | None = None,
     ) -> None:
         self.name = name
-        self.file = Path(sys._getframe(1).f_code.co_filename).absolute()
+        caller = sys._getframe(1)
+        self.place = f"{caller.f_code.co_filename}:{caller.f_lineno}"
+        self.file = Path(caller.f_code.co_filename).absolute()
+        if not self.file.exists():  # A notebook or a prompt: paths start where the user is.
+            self.file = Path(self.file.name).absolute()
         sets = cases if isinstance(cases, Mapping) else {"default": cases} if cases else {}
-        self.own_cases = {label: [dict(case) for case in group] for label, group in sets.items()}
+        try:
+            self.own_cases = {label: [{**case} for case in group] for label, group in sets.items()}
+        except TypeError as error:
+            example = '[{"rows": 8}, {"rows": 64}]'
+            raise InputError(f"`cases` is a list of keys and values, such as {example}") from error
+        variants = [variants] if isinstance(variants, str | Path) else variants
         self.variant_files = [self.file.parent / path for path in variants]
         self.mutates = tuple(mutates)
         self.tolerance = tolerance
@@ -87,7 +99,14 @@ class Operator:
     @cached_property
     def library(self) -> Library | None:
         """The generated variants. A build or an artifact may set this in their place."""
-        return Library(self.variant_files) if self.variant_files else None
+        return self.read_variants()
+
+    def read_variants(self, archs: Sequence[str] = DEFAULT_ARCHS) -> Library | None:
+        for path in self.variant_files:
+            if not path.exists():
+                hint = suggest(path.name, [each.name for each in path.parent.glob("*.y*ml")])
+                raise InputError(f"{self.place}: no file {path}; {hint}")
+        return Library(self.variant_files, archs) if self.variant_files else None
 
     def inputs(self, function: Function) -> Function:
         """Called with a case's keys, seeded, with the device as torch's default."""
@@ -150,22 +169,31 @@ class Operator:
         }
         for part, present in parts.items():
             if not present:
-                raise InputError(f"{self.file}: operator {self.name!r} has no {part}")
+                raise InputError(f"{self.place}: operator {self.name!r} has no {part}")
         generated = self.library.variants.values() if self.library else ()
-        for name in self.contenders:
+        for name, contender in self.contenders.items():
+            place = place_of(contender.function, self.place)
             if any(name in group or name == AUTO for group in generated):
-                raise InputError(f"{self.file}: {name!r} is also a generated variant's name")
+                raise InputError(f"{place}: {name!r} is also a generated variant's name")
             if name == AUTO and self.tuning_db:
-                raise InputError(f"{self.file}: with a database, {AUTO!r} is the tuned variant")
+                raise InputError(f"{place}: with a database, {AUTO!r} is the tuned variant")
 
     def _contender(
         self,
         role: Role,
         function: Function | None,
         name: str | None = None,
-        backends: Iterable[str] = ("cuda", "rocm", "cpu"),
+        backends: Iterable[str] = _BACKENDS,
         prepare: Function | None = None,
     ) -> Function:
+        if function is not None and not callable(function):
+            raise InputError(f"a {role} is a function; to name one, use name={function!r}")
+        backends = [backends] if isinstance(backends, str) else list(backends)
+        for backend in set(backends) - set(_BACKENDS):
+            raise InputError(
+                f"no back end {backend!r} runs a function; {suggest(backend, _BACKENDS)}"
+            )
+
         def register(chosen: Function) -> Function:
             label = name or getattr(chosen, "__name__", None)
             if label is None or label in self.contenders:

@@ -153,8 +153,9 @@ def _read_manifest(path: Path) -> dict[str, Any]:
     manifest = read_json(path)
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise InputError(f"{path}: its format is not {FORMAT}")
-    if manifest.get("version") != VERSION:
-        raise InputError(f"{path}: version {manifest.get('version')!r} needs a newer wavebench")
+    _demand_fields(path, manifest, {"version": int})
+    if manifest["version"] != VERSION:
+        raise InputError(f"{path}: version {manifest['version']} needs a newer wavebench")
     fields = {"operator": str, "archs": list, "waves": list, "files": dict, "kernels": list}
     _demand_fields(path, manifest, fields)
     for record in manifest["kernels"]:
@@ -167,4 +168,4 @@ def _read_manifest(path: Path) -> dict[str, Any]:
 def _demand_fields(path: Path, entry: Any, fields: Mapping[str, type]) -> None:
     for name, kind in fields.items():
         if not isinstance(entry, dict) or not isinstance(entry.get(name), kind):
-            raise InputError(f"{path}: {name!r} is missing or is not a {kind.__name__}")
+            raise InputError(f"{path}: {name!r} is missing or is not of type {kind.__name__}")

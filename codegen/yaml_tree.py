@@ -86,6 +86,10 @@ def _explain(error: yaml.MarkedYAMLError, file: str, lines: list[str]) -> str:
     cause = f"{file}:{line + 1}: not valid YAML: {error.problem}"
     if re.match(r" *\t", lines[line]):
         return f"{cause}; indent with spaces, not tabs"
+    if re.search("[\u00a0\u2007\u202f]", "".join(lines[max(line - 1, 0) : line + 1])):
+        return f"{cause}; this line or the last has a no-break space where a plain one belongs"
+    if lines[line].startswith("```"):
+        return f"{cause}; remove the Markdown fence"
     if re.match(r"[\s-]*\{\w+\}|.*[\[{].*\w\{\w+\}", lines[line]):
         return f"{cause}; quote a name that has {{...}} in it"
     if error.context_mark and error.context_mark.line != line:

@@ -98,7 +98,11 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | Path] = 
 
 def write_output(name: str, text: str) -> None:
     if name == STDOUT:
-        sys.stdout.write(text)
+        sys.stdout.flush()
+        if buffer := getattr(sys.stdout, "buffer", None):  # UTF-8 as in a file, in any locale.
+            buffer.write(text.encode(errors="surrogateescape"))
+        else:
+            sys.stdout.write(text)
         sys.stdout.flush()
         return
     try:

@@ -18,6 +18,7 @@ GLU, SHADER = "swiglu.yaml", "swiglu.glsl.jinja"
 MISTAKES = [
     (NORM, "keys:", "key:", "did you mean 'keys'"),
     (NORM, "M: 4096, N", "M:4096, N", "put a space after the colon"),
+    (NORM, "operator: ", "operator:\u00a0", "no-break space", (NORM, "keys")),
     (NORM, "  weight:", "\tweight:", "indent with spaces"),
     (NORM, "  weight:", "  x: 1\n  weight:", "already set"),
     (NORM, "shape: [N]}", "shape: [K]}", "undefined name 'K'"),

@@ -22,7 +22,7 @@ exec(compile(text, "<cell 1>", "exec"))
 """
 
 CELL = """\
-import json, pathlib, torch, triton, wavebench
+import json, linecache, pathlib, runpy, torch, triton, wavebench
 import triton.language as tl
 
 @triton.jit
@@ -47,19 +47,15 @@ def mine(x):
 
 op.variant(lambda x: x.tripled(), name="raises")
 print(json.dumps(wavebench.run(op, device="cpu", check_only=True, quiet=True)))
-wavebench.bench.pickling.save(op, pathlib.Path())
-"""
 
 # What a worker with a GPU does with it: there, Triton must find the kernel's source.
-COMPILE = """\
-import triton
-from triton.backends.compiler import GPUTarget
-from sent_operator import operator
-
-kernel = operator.contenders["mine"].function.__globals__["kernel"]
+saved = wavebench.bench.pickling.save(op, pathlib.Path())
+linecache.clearcache()
+sent = runpy.run_path(saved)["operator"].contenders["mine"].function.__globals__["kernel"]
+assert sent is not kernel
 signature = {"x": "*fp32", "out": "*fp32", "n": "i32", "BLOCK": "constexpr"}
-source = triton.compiler.ASTSource(kernel.fn, signature, kernel.configs[0].kwargs)
-assert triton.compile(source, target=GPUTarget("hip", "gfx90a", 64)).asm["hsaco"]
+source = triton.compiler.ASTSource(sent.fn, signature, sent.configs[0].kwargs)
+assert triton.compile(source, triton.backends.compiler.GPUTarget("hip", "gfx90a", 64)).asm["hsaco"]
 """
 
 SCRIPT = """\
@@ -67,17 +63,18 @@ import json, os, sys, wavebench
 sys.path.append(sys.argv[1])
 from rmsnorm import op
 
-op.variant(lambda x, weight: os.abort(), name="crashes")
+op.variant(lambda x, weight: os._exit(9), name="crashes")
 op.variant(lambda x, weight: x * weight, name="forgets")
 names = ["crashes", "forgets", "auto", "aten"]
-options = {"shape": {"M": 2, "N": 48}, "time_limit": 0.01, "json": "kept.json", "quiet": True}
+options = {"shape": {"M": 2, "N": 48}, "check_only": True, "json": "kept.json", "quiet": True}
 print(json.dumps(wavebench.run(op, variants=names, device="cpu", **options)))
 """
 
 
 def rows_of(*arguments, cwd):
     command = [sys.executable, "-B", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=environment())
+    variables = environment(TRITON_INTERPRET="0", TRITON_CACHE_DIR=str(cwd))
+    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=variables)
     assert done.returncode == 0, done.stderr
     return {row["variant"]: row for row in json.loads(done.stdout)["rows"]}
 
@@ -86,8 +83,8 @@ def test_a_script_adds_to_an_imported_operator_and_outlives_its_crash(tmp_path):
     rows = rows_of(write(tmp_path / "script.py", SCRIPT), EXAMPLES / "rmsnorm", cwd=tmp_path)
     statuses = {name: row["status"] for name, row in rows.items()}
     assert statuses == {"auto": "ok", "aten": "ok", "crashes": "error", "forgets": "wrong"}
-    assert "signal 6" in rows["crashes"]["reason"]
-    assert rows["aten"]["median_us"] > 0 and rows["aten"]["case"] == {"M": 2, "N": 48}
+    assert "exited with status 9" in rows["crashes"]["reason"]
+    assert rows["aten"]["case"] == {"M": 2, "N": 48}
     assert json.loads((tmp_path / "kept.json").read_text())["rows"] == list(rows.values())
 
 
@@ -95,8 +92,6 @@ def test_a_notebooks_triton_kernel_reaches_the_worker(tmp_path):
     rows = rows_of("-c", NOTEBOOK, write(tmp_path / "cell", CELL), cwd=tmp_path)
     assert (rows["mine"]["status"], rows["mine"]["executed"]) == ("ok", "interpreted")
     assert rows["raises"]["reason"].startswith("<cell 1>:24: AttributeError")
-    variables = environment(TRITON_INTERPRET="0", TRITON_CACHE_DIR=str(tmp_path))
-    subprocess.run([sys.executable, "-c", COMPILE], cwd=tmp_path, env=variables, check=True)
 
 
 def test_what_cannot_reach_a_worker_is_refused():

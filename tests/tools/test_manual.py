@@ -147,25 +147,25 @@ def quickly(words):
     narrower = {
         "sdpa": ["--shape=C=9,H=2,D=8", "--variants=auto"],
         "softmax.py": ["--shape=rows=4,cols=64"],
-        "examples/swiglu/swiglu.py": ["--filter=M=5"],
     }
     return [*words, *more, *narrower.get(words[1], [])]
 
 
-@pytest.fixture(scope="module")
-def done():
-    """What has run, so that a command on several pages runs once."""
-    return set()
+def is_repeated(command):
+    """Whether another command that runs here is this one with more flags."""
+    count = len(command.words)
+    longer = (c.words for c in COMMANDS if runs_here(c) and len(c.words) > count)
+    return any(words[:count] == command.words for words in longer)
 
 
-@pytest.mark.parametrize("page", dict.fromkeys(c.page for c in COMMANDS if runs_here(c)))
-def test_a_pages_commands_run_in_order(page, folder, done, tmp_path, monkeypatch, capsys):
+TO_RUN = [command for command in COMMANDS if runs_here(command) and not is_repeated(command)]
+
+
+@pytest.mark.parametrize("page", dict.fromkeys(command.page for command in TO_RUN))
+def test_a_pages_commands_run_in_order(page, folder, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(folder, tmp_path / "here"))
-    for command in (c for c in COMMANDS if c.page == page and runs_here(c)):
+    for command in (command for command in TO_RUN if command.page == page):
         words = list(command.words[1:])
-        if command.words in done:
-            continue
-        done.add(command.words)
         if "DIR" in words:
             assert main(["build", "examples/swiglu/swiglu.py", "-o", "DIR"]) == 0
         if words[0] == "run" and "h100.json" in words:  # A baseline is this device's own.

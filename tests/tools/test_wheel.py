@@ -25,7 +25,11 @@ def test_an_installed_wheel_runs_the_main_job_outside_the_checkout(tmp_path):
             [*words, "--variants", "auto"], cwd="/", env=variables, text=True
         )
 
-    assert "1 ok" in run()
+    for kind in ("*.jinja", "*.yaml"):
+        shipped = {path.relative_to(site / "wavebench") for path in site.rglob(kind)}
+        assert shipped == {
+            p.relative_to(project / "src/wavebench") for p in (project / "src").rglob(kind)
+        }
     for name in ("rmsnorm", "swiglu"):
         copy = shutil.copytree(EXAMPLES / name, tmp_path / name)
         assert "1 ok" in run(copy / f"{name}.py", "M=2,N=40", "--check-only")

@@ -23,10 +23,6 @@ def arch_names(spellings):
             names[name] = True
     return names.keys()
 
-def if_present(path):
-    """A file's path once it exists, or None: for a `baseline` or `tuning_db` not yet recorded."""
-    return path if native.glob([path], allow_empty = True) else None
-
 def _archs_flag_impl(ctx):
     return ArchsInfo(archs = arch_names(ctx.build_setting_value))
 

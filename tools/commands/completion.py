@@ -10,7 +10,8 @@ _FILES = ("F", "FILE", "config.json")
 _OPERATORS = {  # a function that offers the built-in operators, and files
     "bash": '_wavebench_operators() {{ compgen -W "{names}" -f -- "$1"; }}',
     "zsh": "_wavebench_operators() {{ compadd {names}; _files -g '*.py'; }}",
-    "fish": "function _wavebench_operators; printf '%s\\n' {names}; __fish_complete_suffix .py; end",
+    "fish": "function _wavebench_operators; printf '%s\\n' {names}\n"
+    "__fish_complete_suffix .py; end",
 }
 
 

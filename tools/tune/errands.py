@@ -74,7 +74,7 @@ class AskField:
             entry = session.entry(case, name)
             if entry.plan is not None:
                 launches = [
-                    (d.kernel.key, d.grid, d.arguments, d.specialization)
+                    (d.kernel.key, d.grid, d.arguments, d.specialization, *d.push, *d.uniforms)
                     for d in entry.plan.dispatches
                 ]
                 code[name] = repr(launches)

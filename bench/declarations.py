@@ -1,5 +1,6 @@
-"""Holds what `@inputs` returns against what the YAML declares."""
+"""Holds what an operator's functions return against what it declares."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -31,5 +32,17 @@ def held_to(interface: Interface, make_inputs: Callable[..., Any]) -> Callable[.
                 declared = f"{spec.dtype.place} declares {list(buffer.shape)} of {buffer.dtype}"
                 raise InputError(f"{place}: gives {name} as {shape} of {dtype}, and {declared}")
         return made
+
+    return checked
+
+
+def returning(reference: Callable[..., Any], mutates: bool) -> Callable[..., Any]:
+    """Catches a forgotten `return`, unless the results are inputs that change in place."""
+
+    @functools.wraps(reference)
+    def checked(*inputs: Any, **options: Any) -> Any:
+        if (result := reference(*inputs, **options)) is None and not mutates:
+            raise InputError(f"{place_of(reference, '@reference')}: returned no tensor")
+        return result
 
     return checked
