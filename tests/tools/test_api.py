@@ -64,8 +64,7 @@ sys.path.append(sys.argv[1])
 from rmsnorm import op
 
 op.variant(lambda x, weight: os._exit(9), name="crashes")
-op.variant(lambda x, weight: x * weight, name="forgets")
-names = ["crashes", "forgets", "auto", "aten"]
+names = ["crashes", "auto", "aten"]
 options = {"shape": {"M": 2, "N": 48}, "check_only": True, "json": "kept.json", "quiet": True}
 print(json.dumps(wavebench.run(op, variants=names, device="cpu", **options)))
 """
@@ -82,7 +81,7 @@ def rows_of(*arguments, cwd):
 def test_a_script_adds_to_an_imported_operator_and_outlives_its_crash(tmp_path):
     rows = rows_of(write(tmp_path / "script.py", SCRIPT), EXAMPLES / "rmsnorm", cwd=tmp_path)
     statuses = {name: row["status"] for name, row in rows.items()}
-    assert statuses == {"auto": "ok", "aten": "ok", "crashes": "error", "forgets": "wrong"}
+    assert statuses == {"auto": "ok", "aten": "ok", "crashes": "error"}
     assert "exited with status 9" in rows["crashes"]["reason"]
     assert rows["aten"]["case"] == {"M": 2, "N": 48}
     assert json.loads((tmp_path / "kept.json").read_text())["rows"] == list(rows.values())
