@@ -30,7 +30,7 @@ FILES = {
             assert Path(__file__).with_name("data.bin").read_text() == "shipped"
             if os.environ["WORKER"] == "doomed":
                 os.kill(os.getppid(), signal.SIGKILL)
-            return (torch.randn(rows, n),)
+            return (torch.randint(-999, 999, (rows, n)) / 64,)  # Sums are exact in any order.
         """,
     "op/sizes/widths.py": "LEFT_OUT = 7",
     "op/data.bin": "shipped",
