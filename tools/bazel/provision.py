@@ -44,6 +44,11 @@ print(json.dumps({
 }))
 """
 
+_WARM_UP = """
+import distributed, elftools.elf.elffile, hypothesis.strategies, jinja2, pytest, rich.progress, yaml
+import torch.fx.experimental.symbolic_shapes, triton.runtime.interpreter
+"""
+
 Run = Callable[..., None]
 
 
@@ -168,9 +173,10 @@ def ensure_python() -> tuple[Path, list[str]]:
             lines = [f"import site; site.addsitedir({path!r})\n" for path in theirs["sites"]]
             (site / "wavebench_python.pth").write_text("".join(lines))
         # Sandboxed actions cannot write bytecode, so write what they will import.
-        run(python, "-c", "import torch.nn, triton.language, jinja2, yaml, rich.progress, pytest")
+        # -E overrides PYTHONDONTWRITEBYTECODE, with which each worker would compile torch afresh.
+        run(python, *([] if own else ["-E"]), "-c", _WARM_UP)
 
-    folder = cache_root() / f"python-{digest(pins, identity, theirs)}"
+    folder = cache_root() / f"python-{digest(pins, identity, theirs, _WARM_UP)}"
     return ensure(folder, "the Python packages", build) / "bin/python", theirs.get("origins", [])
 
 
