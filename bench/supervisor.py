@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection
 from typing import Any
 
+from wavebench.bench import interrupts
 from wavebench.bench.provenance import provenance
 from wavebench.bench.results import Results, Row, case_label, new_results, without_time
 from wavebench.bench.seats import Seat
@@ -167,13 +168,14 @@ class Supervisor:
         if list_only:
             return results | {"rows": listed([row for rows in chosen.values() for row in rows])}
         try:
-            self.observer.started(results, list(chosen.values()))
-            self.compile(list(chosen))
-            for number, planned in chosen.items():
-                rows, runtime = self.run_case(number, planned)
-                results["rows"] += rows
-                results["runtime"] = merge_runtime(results["runtime"], runtime or {})
-                self.observer.finished(rows)
+            with interrupts.measuring():
+                self.observer.started(results, list(chosen.values()))
+                self.compile(list(chosen))
+                for number, planned in chosen.items():
+                    rows, runtime = self.run_case(number, planned)
+                    results["rows"] += rows
+                    results["runtime"] = merge_runtime(results["runtime"], runtime or {})
+                    self.observer.finished(rows)
         except KeyboardInterrupt:
             results["interrupted"] = True
         return results

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support import cli, command, environment, write
+from wavebench.bench.supervisor import Worker
 from wavebench.tools.cli import main
 
 SOFTMAX = """
@@ -100,6 +101,19 @@ def test_ctrl_c_keeps_the_finished_rows_and_stops_the_worker(softmax, tmp_path):
     assert [(row["case"]["cols"], row["status"]) for row in results["rows"]] == [(128, "ok")] * 3
     with pytest.raises(ProcessLookupError):
         os.kill(worker, 0)
+
+
+def test_a_ctrl_c_after_the_last_case_loses_nothing(softmax, tmp_path, monkeypatch):
+    stop, file = Worker.stop, tmp_path / "results.json"
+
+    def interrupted(worker):
+        signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGTERM)
+        stop(worker)
+
+    monkeypatch.setattr(Worker, "stop", interrupted)
+    assert main(["run", str(softmax), "--device=cpu", "--check-only", f"--json={file}"]) == 0
+    assert {row["case"]["cols"] for row in json.loads(file.read_text())["rows"]} == {128, 256}
 
 
 def test_list_runs_nothing_and_records_the_toggles():

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from wavebench.bench import interrupts
 from wavebench.bench.results import FAILED, Results, case_label, place_of, to_json
 from wavebench.bench.settings import DEVICES, Settings
 from wavebench.codegen.errors import InputError
@@ -129,6 +130,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
     )
 
 
+@interrupts.keeping_results()
 def main(arguments: argparse.Namespace) -> int:
     from wavebench.tools import validate
     from wavebench.tools.compare.table import print_comparison

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
+from wavebench.bench import interrupts
 from wavebench.bench.merging import merge_rows
 from wavebench.bench.results import Results, Row, add_speedups, case_label, kind_of
 from wavebench.bench.settings import Settings, chain_key
@@ -44,7 +45,8 @@ class Runs:
     def again(self, earlier: Sequence[Row]) -> None:
         """What was measured before is kept, whatever becomes of the new process."""
         try:
-            more = self.measure(self.settings, earlier)
+            with interrupts.measuring():
+                more = self.measure(self.settings, earlier)
         except KeyboardInterrupt:
             more = {"rows": [], "interrupted": True}
         except InputError as error:

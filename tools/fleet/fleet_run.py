@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from wavebench.bench import interrupts
 from wavebench.bench.results import Results, Row, case_label, kind_of
 from wavebench.bench.seats import Seat
 from wavebench.bench.settings import Settings
@@ -88,10 +89,11 @@ def run_fleet(
         if list_only:
             return results | {"rows": listed([row for task in tasks for row in planned(task)])}
         try:
-            observer.started(results, [planned(task) for task in tasks])
-            for task, reason in crew.work(tasks):
-                rows = done[task.kind, task.number] = failed(planned(task), reason)
-                observer.finished(rows)
+            with interrupts.measuring():
+                observer.started(results, [planned(task) for task in tasks])
+                for task, reason in crew.work(tasks):
+                    rows = done[task.kind, task.number] = failed(planned(task), reason)
+                    observer.finished(rows)
         except KeyboardInterrupt:
             results["interrupted"] = True
     results["rows"] = [row for task in tasks for row in done.get((task.kind, task.number), [])]
