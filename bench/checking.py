@@ -84,7 +84,9 @@ def compare(results: list[torch.Tensor], expected: list[Expected]) -> dict[str, 
         if error > tolerance:
             index = [int(i) for i in torch.unravel_index(torch.tensor(position), result.shape)]
             got, right = result[tuple(index)].item(), wanted.values[tuple(index)].item()
-            raise Wrong(f"{name}{index} is {got:.6g}, not {right:.6g} (tolerance {tolerance:.3g})")
+            digits = next((n for n in (6, 9) if f"{got:.{n}g}" != f"{right:.{n}g}"), 19)
+            values = f"{got:.{digits}g}, not {right:.{digits}g}"
+            raise Wrong(f"{name}{index} is {values} (tolerance {tolerance:.3g})")
         records.append({"error": error, "tolerance": tolerance})
     return max(records, key=lambda record: record["error"] / (record["tolerance"] or 1))
 
