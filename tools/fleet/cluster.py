@@ -56,7 +56,7 @@ class Cluster:
             import dask
             import distributed
         except ImportError as error:
-            raise InputError("--cluster needs Dask: pip install 'wavebench[cluster]'") from error
+            raise InputError("--cluster needs Dask: pip install 'dask[distributed]'") from error
         dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})  # the parcel
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Failures become notes.
         self.address, self.settings, self.grows = address, settings, True

@@ -168,4 +168,4 @@ def test_bad_usage(arguments, message, capsys):
 def test_without_dask_the_extra_is_named(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert main(["run", "sdpa", "--cluster=missing.json"]) == 2
-    assert "wavebench[cluster]" in capsys.readouterr().err
+    assert "dask[distributed]" in capsys.readouterr().err
