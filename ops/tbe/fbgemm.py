@@ -77,12 +77,14 @@ def module_for(given: Operands) -> Any:
 def prepare(*inputs: Any) -> tuple[Any, ...]:
     """For a backward step, this also runs the forward one."""
     given = Operands(*inputs)
-    # Aliases with counters of their own, or autograd would refuse inputs that get new values.
-    lookups = [
-        None if t is None else t.data for t in (given.indices, given.offsets, given.sample_weights)
-    ]
     module = module_for(given)
-    return module, lookups, None if given.grad is None else module(*lookups), given.grad
+    if given.grad is None:
+        return module, [given.indices, given.offsets, given.sample_weights], None, None
+    # Autograd keeps these, and the harness gives them new values. So they are already of the type
+    # that the module wants, and it gets aliases whose version counters the harness does not touch.
+    lookups = [given.indices.long(), given.offsets.long(), given.sample_weights]
+    output = module(*(None if tensor is None else tensor.data for tensor in lookups))
+    return module, lookups, output, given.grad
 
 
 def fbgemm_gpu(module: Any, lookups: list[Any], output: Any, grad: Any) -> Any:

@@ -5,6 +5,7 @@ import warnings
 import pytest
 import torch
 
+from support import cli
 from wavebench import ops
 from wavebench.bench.loader import load_operator
 from wavebench.bench.settings import Settings
@@ -135,3 +136,12 @@ def test_the_reference_agrees_with_fbgemm(keys):
     assert 0 in Operands(*work.inputs).offsets.diff()
     record = work.verify([fbgemm.fbgemm_gpu(*fbgemm.prepare(*work.inputs))], [work.inputs])
     assert record["error"] <= record["tolerance"] < 0.1
+
+
+def test_the_peers_backward_steps_are_timed_and_right_on_new_inputs():
+    pytest.importorskip("fbgemm_gpu")
+    shape = "step=sgd,T=2,B=4,L=3,E=9,D=8,weighted=true,index=int32,int64"
+    options = ["--device=cpu", "--variants=fbgemm_gpu,embedding_bag", "--time-limit=0.01"]
+    rows = cli("run", "tbe", "--shape", shape, *options, "--json", "-").results["rows"]
+    assert [(row["status"], row.get("reason")) for row in rows] == [("ok", None)] * 4
+    assert all(row["median_us"] for row in rows)
