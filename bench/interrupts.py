@@ -1,6 +1,7 @@
 """Keeps a Ctrl-C from landing between a run's last measurement and the writing of its results."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -28,6 +29,9 @@ def _on_signal(*_: object) -> None:
 @contextmanager
 def keeping_results() -> Iterator[None]:
     """After the first `measuring` block in this one, a signal waits for the next such block."""
+    if threading.current_thread() is not threading.main_thread():  # No signal reaches it.
+        yield
+        return
     _state.open = True
     earlier = [signal.signal(number, _on_signal) for number in _SIGNALS]
     try:

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -119,3 +120,11 @@ def test_a_file_that_runs_itself_when_imported_is_told_how_to_guard(tmp_path):
     file = write(tmp_path / "eager.py", "import wavebench\nwavebench.run(__file__)")
     with pytest.raises(wavebench.InputError, match=r"eager.py:2: .*__main__"):
         load_operator(Settings(file))
+
+
+def test_a_run_works_off_the_main_thread():
+    options = {"device": "cpu", "shape": {"M": 2, "N": 48}, "check_only": True, "quiet": True}
+    file = EXAMPLES / "rmsnorm" / "rmsnorm.py"
+    with ThreadPoolExecutor(1) as pool:
+        results = pool.submit(wavebench.run, file, variants=["aten"], **options).result()
+    assert [(row["variant"], row["status"]) for row in results["rows"]] == [("aten", "ok")]
