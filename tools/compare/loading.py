@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from wavebench.bench.results import Results
@@ -29,9 +30,14 @@ def load(path: Path) -> Results:
         from wavebench.tools.trace.extract import extract
 
         return extract([path])
-    rows = [{"runtime": run["runtime"]} | row for run in runs for row in run["rows"]]
-    if not rows:
+    if not any(run["rows"] for run in runs):
         raise InputError(f"{path}: has no rows")
+    return joined(runs)
+
+
+def joined(runs: Sequence[Results]) -> Results:
+    """As one run, in which each row keeps the runtime of its own."""
+    rows = [{"runtime": run["runtime"]} | row for run in runs for row in run["rows"]]
     return runs[0] | {"rows": rows, "interrupted": any(run.get("interrupted") for run in runs)}
 
 

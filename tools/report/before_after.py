@@ -7,6 +7,7 @@ from typing import Any
 
 from wavebench.bench.results import Results, Row
 from wavebench.tools.compare.comparison import VERDICTS, Comparison, compare
+from wavebench.tools.compare.loading import joined
 from wavebench.tools.compare.matching import is_trace
 from wavebench.tools.report import cells, labels
 from wavebench.tools.report.cells import Cell, Table, figure, last_text, text, time
@@ -54,11 +55,7 @@ def build(name: str, base: Results, new: Sequence[Results], threshold: float) ->
 
 
 def _joined(files: Sequence[Results]) -> Results:
-    if len(files) == 1:
-        return files[0]
-    rows = [{"runtime": results["runtime"]} | row for results in files for row in results["rows"]]
-    interrupted = any(results.get("interrupted") for results in files)
-    return files[0] | {"rows": rows, "settings": {}, "interrupted": interrupted}
+    return files[0] if len(files) == 1 else joined(files) | {"settings": {}}
 
 
 def _gravity(line: Row) -> tuple[int, float]:
