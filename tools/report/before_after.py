@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from wavebench.bench.results import Results, Row
+from wavebench.bench.verdicts import CONFIDENCE
 from wavebench.tools.compare.comparison import VERDICTS, Comparison, compare
 from wavebench.tools.compare.loading import joined
 from wavebench.tools.compare.matching import is_trace
@@ -13,7 +14,7 @@ from wavebench.tools.report import cells, labels
 from wavebench.tools.report.cells import Cell, Table, figure, last_text, text, time
 from wavebench.tools.report.tables import variant_name
 
-_FIGURES = ["verdict", "before", "after", "change", "95% interval", "why"]
+_FIGURES = ["verdict", "before", "after", "change", f"{CONFIDENCE:.0%} interval", "why"]
 
 
 @dataclass
