@@ -67,9 +67,7 @@ class Verdict:
 
 def unpaired(base: Row, new: Row, threshold: float = THRESHOLD, tests: int = 1) -> Verdict:
     """On two rows from separate runs. `tests` is how many such questions are being asked."""
-    sides = [estimates.levels(row, row.get("processes")) for row in (base, new)]
-    change = between(sides[0], sides[1], max(least_drift(base), least_drift(new)))
-    return judge(change, threshold, RISK / tests)
+    return judge(across(base, new), threshold, RISK / tests)
 
 
 def paired(base: Row, new: Row, threshold: float = THRESHOLD, tests: int = 1) -> Verdict:
@@ -98,6 +96,12 @@ def between(base: Sequence[Level], new: Sequence[Level], drift: float) -> Change
         _drift(drift, [base, new]).times(share),
         min(len(base), len(new)),
     )
+
+
+def across(base: Row, new: Row, factor: float = 1.0) -> Change | None:
+    """From a row to one of a separate run. `factor` widens the least drift."""
+    sides = [estimates.levels(row, row.get("processes")) for row in (base, new)]
+    return between(sides[0], sides[1], max(least_drift(base), least_drift(new)) * factor)
 
 
 def within(base: Row, new: Row) -> Change | None:

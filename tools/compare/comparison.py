@@ -50,7 +50,7 @@ def compare(base: Results, new: Results, threshold: float = THRESHOLD) -> Compar
             notes.append(f"the {name} run was interrupted")
 
     def measure(old: Row, row: Row) -> Change | None:
-        return _between(old, row, factors.get(row["runtime"].get("device"), 1.0))
+        return verdicts.across(old, row, factors.get(row["runtime"].get("device"), 1.0))
 
     rows = judge_pairs(pairs, measure, threshold, Scope(base, new, pairs).excuse)
     return assemble(base, new, rows, threshold, notes)
@@ -110,12 +110,6 @@ def judge_pairs(
     return rows
 
 
-def _between(base: Row, new: Row, factor: float = 1.0) -> Change | None:
-    sides = [estimates.levels(row, row.get("processes")) for row in (base, new)]
-    least = max(verdicts.least_drift(base), verdicts.least_drift(new))
-    return verdicts.between(sides[0], sides[1], least * factor)
-
-
 def _drift(pairs: Sequence[Pair], threshold: float) -> tuple[dict[Any, float], list[str]]:
     """For each device, the factor on its least drift; and notes on it."""
     seen: dict[Any, list[tuple[bool, Change]]] = defaultdict(list)
@@ -123,9 +117,9 @@ def _drift(pairs: Sequence[Pair], threshold: float) -> tuple[dict[Any, float], l
     for old, row in pairs:
         if old and row and not matching.differences(old, row):
             least[row["runtime"].get("device")] = verdicts.least_drift(row)
-            whole = _between(old, row)
+            whole = verdicts.across(old, row)
             own = [] if whole else dispatches.match_dispatches(old, row)
-            found = [whole, *(_between(a, b) for a, b in own if a and b)]
+            found = [whole, *(verdicts.across(a, b) for a, b in own if a and b)]
             seen[row["runtime"].get("device")] += [(row["role"] == "peer", c) for c in found if c]
     factors, notes = {}, []
     for device, changes in seen.items():
