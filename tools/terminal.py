@@ -55,20 +55,20 @@ def _shares(row: Row, width: int) -> str:
     total = sum(kernel["total_us"] for kernel in kernels) or 1
     if len(kernels) == 1:
         name = row.get("picked") or kernels[0].get("dispatch") or kernels[0]["name"]
-        return _cut(name.removeprefix("void "), width)
+        return cut(name.removeprefix("void "), width)
     shown = sorted(kernels, key=lambda kernel: -kernel["total_us"])[: width // 10]
     more = f" +{len(kernels) - len(shown)}" if len(shown) < len(kernels) else ""
     names = [
         (k.get("dispatch") or k["name"].removeprefix("void "), k) for k in kernels if k in shown
     ]
     for room in range(width, 0, -1):
-        parts = [f"{_cut(name, room)} {kernel['total_us'] / total:.0%}" for name, kernel in names]
+        parts = [f"{cut(name, room)} {kernel['total_us'] / total:.0%}" for name, kernel in names]
         if len(text := ", ".join(parts) + more) <= width:
             break
     return text
 
 
-def _cut(text: str, width: int) -> str:
+def cut(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 

@@ -29,7 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     listed: dict[str, Any] = {"action": "extend", "default": []}
     add("--device", metavar="ID,...", type=shared.names, help="ids, or globs of names", **listed)
     add("--annotation", metavar="GLOB", help="only what ran under such a range", **many)
-    add("--warmup", metavar="N", type=_count, default=0, help="skip each kernel's first N calls")
+    add(
+        "--warmup",
+        metavar="N",
+        type=shared.whole_number,
+        default=0,
+        help="skip each kernel's first N calls",
+    )
 
     add = parser.add_argument_group("how to group").add_argument
     add("--group", metavar="[NAME=]GLOB", type=_group, help="pool the kernels that match", **many)
@@ -39,10 +45,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", metavar="F", help="the results")
     add("--csv", metavar="F", help="a line for each kernel")
     add("--top", metavar="N", type=shared.positive_int, default=20, help="to show; default: 20")
-
-
-def _count(text: str) -> int:
-    return 0 if text == "0" else shared.positive_int(text)
 
 
 def _group(text: str) -> tuple[str, str]:

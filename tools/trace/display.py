@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 
 from wavebench.bench.results import Results, Row, case_label
-from wavebench.tools.terminal import duration, print_line
+from wavebench.tools.terminal import cut, duration, print_line
 from wavebench.tools.trace import names
 
 _TITLES = f"  {'share':>6}{'total':>11}{'calls':>9}{'median':>11}{'mean':>11}  "
@@ -54,7 +54,7 @@ def _show_entry(console: Console, entry: dict[str, Any], total: float | None) ->
     if entry.get("input_dims"):
         labels.append(json.dumps(entry["input_dims"], separators=(",", ":")))
     if labels:
-        print_line(console, " " * len(figures) + _cut(", ".join(labels), room), "dim")
+        print_line(console, " " * len(figures) + cut(", ".join(labels), room), "dim")
 
 
 def _short(name: str, room: int) -> str:
@@ -64,8 +64,4 @@ def _short(name: str, room: int) -> str:
         name = base if arguments is None else f"{base}<{arguments}>"
     if len(name) > room:
         name = re.sub(r"(\b\w+|\(anonymous namespace\))::", "", name[:4096])
-    return _cut(name, room)
-
-
-def _cut(text: str, room: int) -> str:
-    return text if len(text) <= room else text[: room - 1] + "…"
+    return cut(name, room)
