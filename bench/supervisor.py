@@ -142,15 +142,16 @@ class Supervisor:
         return self._worker is not None
 
     def survey(self) -> Survey:
-        try:
-            survey: Survey = self._ask("survey")
-        except WorkerGone as gone:
-            raise InputError(f"{self.settings.file}: {gone.reason}") from gone
+        survey: Survey = self._demand("survey")
         return survey
 
     def local_gpus(self) -> list[Seat]:
+        return list(self._demand("gpus"))
+
+    def _demand(self, request: str) -> Any:
+        """Before any variant has run, a worker's death is the fault of the operator's file."""
         try:
-            return list(self._ask("gpus"))
+            return self._ask(request)
         except WorkerGone as gone:
             raise InputError(f"{self.settings.file}: {gone.reason}") from gone
 
