@@ -8,6 +8,7 @@ from wavebench.codegen.errors import suggest
 from wavebench.codegen.expressions import Expression, expression_list, expressions
 from wavebench.codegen.interface import Interface
 from wavebench.codegen.plan import CUBLASLT, PREBUILT, UNUSED
+from wavebench.codegen.tensor_maps import TensorMapSpec
 from wavebench.codegen.yaml_tree import Node
 
 LANGUAGES = {".py.jinja": "triton", ".cu.jinja": "cuda", ".glsl.jinja": "glsl"}
@@ -15,7 +16,7 @@ _OPTIONS = {"warps": "num_warps", "stages": "num_stages", "threads": "threads", 
 _SHADER = ("local", "bindings", "uniforms", "push", "specialize")
 _FIELDS = {
     "triton": ("name", "template", "entry", "when", "grid", "let", "warps", "stages"),
-    "cuda": ("name", "template", "entry", "when", "grid", "let", "threads", "shared"),
+    "cuda": ("name", "template", "entry", "when", "grid", "let", "threads", "shared", "maps"),
     "glsl": ("name", "template", "when", "grid", "let", *_SHADER),
     "spirv": ("name", "spirv", "entry", "when", "grid", "let", *_SHADER),
     CUBLASLT: ("name", "library", "when", "let", "bindings"),
@@ -43,6 +44,7 @@ class DispatchSpec:
     uniforms: Mapping[str, BlockSpec]
     push: BlockSpec
     specialize: Mapping[int, Expression]  # by constant id
+    maps: Mapping[str, TensorMapSpec]  # by the kernel's parameter
 
     @property
     def prebuilt(self) -> bool:
@@ -76,6 +78,7 @@ class DispatchSpec:
             uniforms={n: _block(values) for n, values in node.get("uniforms").mapping().items()},
             push=_block(node.get("push")),
             specialize=_constants(node.get("specialize")),
+            maps={n: TensorMapSpec.parse(each) for n, each in node.get("maps").mapping().items()},
         )
 
     def check_names(self, known: set[str], operands: set[str], interface: Interface) -> None:
@@ -99,6 +102,8 @@ class DispatchSpec:
                 node.fail(f"the uniform buffer {name!r} needs a name of its own in `bindings`")
         scalars = {name for name, spec in interface.inputs.items() if isinstance(spec, str)}
         buffers = operands - scalars | set(self.uniforms)
+        for tensor_map in self.maps.values():
+            tensor_map.check_names(known, buffers)
         for name in self.bindings:
             if name not in buffers and (name != UNUSED or self.language == CUBLASLT):
                 node.fail(f"no buffer {name!r} to bind; {suggest(name, buffers)}")

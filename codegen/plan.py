@@ -14,6 +14,7 @@ Origin = tuple[int, str, int]  # From this rendered line on: a template, and its
 CUBLASLT = "cublaslt"
 SHARED = "wavebench/"  # how the name of an include of ours starts
 PREBUILT = ".spv"
+TENSOR_MAP = "TensorMap"  # a parameter's type, in CUDA C++ and in a layout
 UNUSED = "_"  # a binding or a constant that a module does not have
 
 
@@ -61,7 +62,7 @@ class Parameter(NamedTuple):
     """One slot of a kernel's argument layout."""
 
     name: str
-    type: str  # `*fp16`, `i32`, `i64` or `fp32`; a shader's binding is `STORAGE:DTYPE`
+    type: str  # `*fp16`, `i32`, `i64`, `fp32` or `TensorMap`; a shader's binding is `STORAGE:DTYPE`
     align: int = 1  # bytes for a pointer; for an integer, a divisor that the compiler may assume
 
 
@@ -133,7 +134,19 @@ class Ref:
     name: str
 
 
-Argument = Ref | int | float
+@dataclass(frozen=True)
+class TensorMap:
+    """An argument that describes a dense buffer to the copy engine. Sizes go outermost first."""
+
+    name: str  # the buffer's
+    shape: tuple[int, ...]
+    element_bytes: int
+    box: tuple[int, ...]
+    swizzle: int = 0  # the bytes within which shared memory's 16-byte chunks are permuted
+    line: int = 0  # the bytes that L2 fetches on a miss
+
+
+Argument = Ref | TensorMap | int | float
 Slot = tuple[Parameter, Argument]
 Block = tuple[tuple[Slot, ...], ...]  # a shader's constants in order; a vector's are together
 

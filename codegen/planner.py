@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from wavebench.codegen import tensor_maps
 from wavebench.codegen.algorithms import Algorithm, join_name
 from wavebench.codegen.dispatch_specs import MATMUL_VALUES, BlockSpec, DispatchSpec
 from wavebench.codegen.dtypes import DTYPES
@@ -11,6 +12,7 @@ from wavebench.codegen.expressions import Expression
 from wavebench.codegen.interface import SCALARS, BufferSpec, Interface
 from wavebench.codegen.plan import (
     CUBLASLT,
+    TENSOR_MAP,
     TEXTURES,
     Block,
     Buffer,
@@ -123,7 +125,10 @@ class Planner:
             align = self.variant.align[name].integer(scope) if name in self.variant.align else 1
             if spec.language == "cuda":
                 self._check_c_type(spec, name, annotation)
-            if name in self.scalars:
+            if mapped := spec.maps.get(name):
+                described = mapped.resolve(self.buffers[mapped.of], scope)
+                slots.append((Parameter(mapped.of, TENSOR_MAP, tensor_maps.ALIGN), described))
+            elif name in self.scalars:
                 slots.append((Parameter(name, self.scalars[name]), Ref(name)))
             elif buffer := self.buffers.get(name):
                 align = align if name in self.interface.inputs else 16  # Ours are aligned.
@@ -182,7 +187,9 @@ class Planner:
 
     def _check_c_type(self, spec: DispatchSpec, name: str, declared: str) -> None:
         """C++ fixes a parameter's type, and would read a value of another as garbage."""
-        if name in self.buffers or name in self.scalars:
+        if name in spec.maps or declared == TENSOR_MAP:
+            fits = name in spec.maps and declared == TENSOR_MAP
+        elif name in self.buffers or name in self.scalars:
             fits = SCALARS.get(declared, declared) == self.scalars.get(name, "pointer")
         else:
             fraction = isinstance(self.scope.get(name), float)

@@ -6,12 +6,13 @@ from functools import cache
 from typing import NamedTuple
 
 from wavebench.codegen.errors import InputError, suggest
-from wavebench.codegen.plan import Source
+from wavebench.codegen.plan import TENSOR_MAP, Source
 
 _CUDA_KERNEL = re.compile(
     r'extern\s+"C"\s+__global__\s+void\s+(?:__\w+__\((?:[^()]|\([^()]*\))*\)\s*)*(\w+)\s*\(([^)]*)\)'
 )
 _CUDA_TYPES = {"int": "int32", "i64": "int64", "long long": "int64", "float": "float32"}
+_CUDA_TYPES[f"__grid_constant__ {TENSOR_MAP}"] = TENSOR_MAP
 
 Annotations = dict[str, str]  # by parameter, in order: `constexpr`, `pointer`, a dtype, or empty
 

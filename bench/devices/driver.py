@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
-from ctypes import POINTER, byref, c_char_p, c_int, c_uint, c_ulonglong, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_ulonglong, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from wavebench.codegen.binary import Binary
 
 _MAX_DYNAMIC_SHARED = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+_L2_FETCH = 5  # CU_LIMIT_MAX_L2_FETCH_GRANULARITY
 _HIP = "libamdhip64.so"
 
 
@@ -23,15 +24,15 @@ class Driver:
         cuda = backend == "cuda"
         self._library = ctypes.CDLL("libcuda.so.1" if cuda else loaded_library(_HIP) or _HIP)
         prefix = "cu" if cuda else "hip"
-        self._load = self._bind(f"{prefix}ModuleLoadData", POINTER(c_void_p), c_char_p)
-        self._find = self._bind(f"{prefix}ModuleGetFunction", POINTER(c_void_p), c_void_p, c_char_p)
+        self._load = self.bind(f"{prefix}ModuleLoadData", POINTER(c_void_p), c_char_p)
+        self._find = self.bind(f"{prefix}ModuleGetFunction", POINTER(c_void_p), c_void_p, c_char_p)
         # Function; grid in workgroups; workgroup; shared bytes; stream; parameters; extras.
-        self.launch = self._bind(
+        self.launch = self.bind(
             "cuLaunchKernel" if cuda else "hipModuleLaunchKernel",
             *(c_void_p, *[c_uint] * 7, c_void_p, c_void_p, c_void_p),
         )
         capture = [c_void_p, POINTER(c_int), POINTER(c_ulonglong)]
-        self._capture = self._bind(f"{prefix}StreamGetCaptureInfo", *capture)
+        self._capture = self.bind(f"{prefix}StreamGetCaptureInfo", *capture)
         self._images: list[bytes] = []  # HIP may read an image again after loading it.
 
     def load(self, binary: Binary, entry: str) -> c_void_p:
@@ -41,7 +42,7 @@ class Driver:
         self.check(self._load(byref(module), binary.code), f"loading {entry}")
         self.check(self._find(byref(function), module, entry.encode()), f"finding {entry}")
         if self.backend == "cuda" and binary.shared:  # Its static share counts to the 48 KB too.
-            allow = self._bind("cuFuncSetAttribute", c_void_p, c_int, c_int)
+            allow = self.bind("cuFuncSetAttribute", c_void_p, c_int, c_int)
             self.check(allow(function, _MAX_DYNAMIC_SHARED, binary.shared), "raising shared memory")
         return function
 
@@ -54,25 +55,35 @@ class Driver:
     def make_current(self, index: int) -> None:
         """Gives this thread the device's context. A thread that torch has not used has none."""
         if self.backend == "rocm":
-            self.check(self._bind("hipSetDevice", c_int)(index), "choosing the device")
+            self.check(self.bind("hipSetDevice", c_int)(index), "choosing the device")
             return
         context = c_void_p()
-        retain = self._bind("cuDevicePrimaryCtxRetain", POINTER(c_void_p), c_int)
+        retain = self.bind("cuDevicePrimaryCtxRetain", POINTER(c_void_p), c_int)
         self.check(retain(byref(context), index), "finding the device's context")
-        self.check(self._bind("cuCtxSetCurrent", c_void_p)(context), "choosing the device")
+        self.check(self.bind("cuCtxSetCurrent", c_void_p)(context), "choosing the device")
+
+    def l2_fetch(self) -> int:
+        """The bytes that a miss in L2 fetches, in CUDA's current context."""
+        size, get = c_size_t(), self.bind("cuCtxGetLimit", POINTER(c_size_t), c_int)
+        self.check(get(byref(size), _L2_FETCH), "reading L2's fetch size")
+        return size.value
+
+    def set_l2_fetch(self, size: int) -> None:
+        limit = self.bind("cuCtxSetLimit", c_int, c_size_t)
+        self.check(limit(_L2_FETCH, size), "setting L2's fetch size")
 
     def check(self, code: int, doing: str) -> None:
         if code == 0:
             return
         text = c_char_p()
         if self.backend == "cuda":
-            self._bind("cuGetErrorString", c_int, POINTER(c_char_p))(code, byref(text))
+            self.bind("cuGetErrorString", c_int, POINTER(c_char_p))(code, byref(text))
         else:
             self._library.hipGetErrorString.restype = c_char_p
             text = c_char_p(self._library.hipGetErrorString(code))
         raise DriverError(f"{doing}: {(text.value or b'unknown error').decode()} ({code})")
 
-    def _bind(self, name: str, *types: Any) -> Callable[..., int]:
+    def bind(self, name: str, *types: Any) -> Callable[..., int]:
         function = self._library[name]
         function.argtypes, function.restype = types, c_int
         return function

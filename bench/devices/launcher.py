@@ -12,12 +12,13 @@ import torch
 from wavebench.bench.devices import cublaslt_api
 from wavebench.bench.devices.cublaslt import WORKSPACE, BoundMatmul
 from wavebench.bench.devices.driver import Driver, driver_for
+from wavebench.bench.devices.tensor_maps import EncodedMap
 from wavebench.codegen.binary import Binaries, Binary
 from wavebench.codegen.errors import Unsupported
-from wavebench.codegen.plan import Buffer, Dispatch, Plan, Ref
+from wavebench.codegen.plan import Buffer, Dispatch, Plan, Ref, TensorMap
 from wavebench.codegen.targets import Target, arch_name
 
-_SLOT = {"i32": "i4x", "i64": "q", "fp32": "f4x"}  # Every argument has eight bytes.
+_SLOT = {"i32": "i4x", "i64": "q", "fp32": "f4x"}  # Each has eight bytes.
 _ARENA_ALIGN = 256
 
 
@@ -51,10 +52,14 @@ class BoundDispatch:
         address = ctypes.addressof(self._block)
         pointers = (ctypes.c_void_p * count)(*range(address, address + 8 * count, 8))
         self._late: list[tuple[Callable[..., None], int, int]] = []
+        self._maps: list[tuple[EncodedMap, int]] = []
         for number, (parameter, argument) in enumerate(pairs):
             pack = struct.Struct(_SLOT.get(parameter.type, "Q")).pack_into
             if isinstance(argument, Ref):
                 self._late.append((pack, 8 * number, slots[argument.name]))
+            elif isinstance(argument, TensorMap):
+                self._maps.append((encoded := EncodedMap(argument, driver), slots[argument.name]))
+                pointers[number] = encoded.address
             else:
                 pack(self._block, 8 * number, argument)
         function = _function(driver, index, binary, kernel.entry)
@@ -66,6 +71,9 @@ class BoundDispatch:
         block = self._block
         for pack, offset, slot in self._late:
             pack(block, offset, values[slot])
+        for encoded, slot in self._maps:
+            if status := encoded.point_at(values[slot]):
+                return status
         return self._launch(*self._head, stream, self._pointers, None)
 
 

@@ -1,0 +1,71 @@
+"""Tensor maps: how sm_90's copy engine cuts a buffer into boxes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from wavebench.codegen.dtypes import size_of
+from wavebench.codegen.errors import InputError, Unsupported, suggest
+from wavebench.codegen.expressions import Expression, expression_list
+from wavebench.codegen.plan import Buffer, TensorMap
+from wavebench.codegen.yaml_tree import Node
+
+# Bytes, in the order of the driver's enumerations.
+SWIZZLES = (0, 32, 64, 128)
+LINES = (0, 64, 128, 256)
+ALIGN = 16
+_CHOICES = {"swizzle": SWIZZLES, "line": LINES}
+_MOST_DIMENSIONS, _LONGEST_SIDE = 5, 256
+
+
+@dataclass(frozen=True)
+class TensorMapSpec:
+    place: str
+    of: str
+    box: tuple[Expression, ...]
+    options: Mapping[str, Expression]
+
+    @classmethod
+    def parse(cls, node: Node) -> "TensorMapSpec":
+        fields = node.mapping(("of", "box", *_CHOICES))
+        box = expression_list(node.need("box"))
+        if not 1 <= len(box) <= _MOST_DIMENSIONS:
+            node.need("box").fail(f"a box has 1 to {_MOST_DIMENSIONS} dimensions")
+        options = {name: Expression(fields[name]) for name in _CHOICES if name in fields}
+        return cls(node.place, node.need("of").text(), box, options)
+
+    def check_names(self, known: set[str], buffers: set[str]) -> None:
+        if self.of not in buffers:
+            raise InputError(f"{self.place}: no buffer {self.of!r}; {suggest(self.of, buffers)}")
+        for expression in (*self.box, *self.options.values()):
+            expression.check(known)
+
+    def resolve(self, buffer: Buffer | None, scope: Mapping[str, Any]) -> TensorMap:
+        if buffer is None or not buffer.count:
+            raise Unsupported(f"needs {self.of} to have elements, for its tensor map")
+        options = {name: value.integer(scope) for name, value in self.options.items()}
+        for name, value in options.items():
+            if value not in _CHOICES[name]:
+                raise InputError(f"{self.place}: {name} is one of {_CHOICES[name]}, not {value}")
+        box, size = tuple(side.integer(scope) for side in self.box), size_of(buffer.dtype)
+        made = TensorMap(self.of, buffer.shape, size, box, **options)
+        if problem := _problem_with_box(made):
+            raise InputError(f"{self.place}: the box {list(box)} {problem}")
+        if len(box) > 1 and (row := buffer.shape[-1] * size) % ALIGN:
+            raise Unsupported(
+                f"needs {self.of}'s rows to be a multiple of {ALIGN} bytes, not {row}"
+            )
+        return made
+
+
+def _problem_with_box(made: TensorMap) -> str | None:
+    row = made.box[-1] * made.element_bytes
+    if len(made.box) != len(made.shape):
+        return f"needs as many dimensions as {made.name}, which is {list(made.shape)}"
+    if not all(1 <= side <= _LONGEST_SIDE for side in made.box):
+        return f"needs sides of 1 to {_LONGEST_SIDE}"
+    if row % ALIGN:
+        return f"has rows of {row} bytes, which is no multiple of {ALIGN}"
+    if 0 < made.swizzle < row:
+        return f"has rows of {row} bytes, more than the swizzle's {made.swizzle}"
+    return None
