@@ -36,6 +36,6 @@ cases:
       M: [1, 3, 20]
   tiles:  # edges of the CUDA kernels' tiles
     - {M: [5, 20, 40, 100, 300], K: 1040, N: [516, 4804], dtype: [float16, bfloat16], biased: true}
-    - {M: 100, K: 48, N: 9000}
+    - {M: [40, 100], K: 48, N: 9002}
   model:  # for --model, which sets K and N
     - {M: [1, 8, 32, 512]}

@@ -75,12 +75,13 @@ variants:
         threads: 32 * warps
         shared: warps * 8 * TILES * (16 * SLABS + 4) * 4
   hopper_{ROWS}x{CHANNELS}:
-    product: {ROWS: [64, 128, 256], CHANNELS: [64, 128, 256]}
-    where: ROWS * CHANNELS <= 32768 and (ROWS, CHANNELS) != (256, 64)  # or the sums spill
-    when: [arch == 'sm_90', aligned == 16, N % 4 == 0]
+    product: {ROWS: [32, 64, 128, 256], CHANNELS: [64, 128]}
+    where: (ROWS, CHANNELS) != (256, 64)
+    when: [arch == 'sm_90', aligned == 16, N % 2 == 0]
     sweep: false
-    each: {dtype: [float16, bfloat16]}
+    each: {dtype: [float16, bfloat16], DEPTH: [64, 128]}
     let:
+      DEPTH: 64 if ROWS == 256 else 128
       row_tiles: cdiv(M, ROWS)
       tiles: row_tiles * cdiv(N, CHANNELS)
     dispatches:
@@ -89,6 +90,9 @@ variants:
         grid: min(tiles, units)
         threads: 384
         shared: 227 * 1024
+        maps:
+          x_boxes: {of: x, box: [ROWS, 64], swizzle: 128, line: 128}
+          weight_boxes: {of: weight, box: [CHANNELS, DEPTH], swizzle: DEPTH, line: 128}
 
 auto:
   - {when: [M == 1, "N <= 32 * units or arch != 'sm_90'"], use: gemv}
@@ -96,8 +100,12 @@ auto:
   - {when: [M <= 32, N <= 32 * units], use: skinny_1x8x1}
   - {when: [M <= 32, N <= 32 * units], use: split_k}
   - {when: M <= 8, use: narrow}
-  - {when: [M > 128, "cdiv(M, 256) * cdiv(N, 128) > units // 2"], use: hopper_256x128}
-  - {when: [M > 64, "cdiv(M, 128) * cdiv(N, 64) > units"], use: hopper_128x128}
-  - {when: [M > 64, "cdiv(M, 64) * cdiv(N, 64) > units"], use: hopper_128x64}
-  - {when: M > 32, use: hopper_64x64}
+  # The smallest tile that needs only one turn of the multiprocessors.
+  - {when: "cdiv(M, 32) * cdiv(N, 64) <= units", use: hopper_32x64}
+  - {when: M <= 32, use: hopper_32x128}
+  - {when: "cdiv(M, 64) * cdiv(N, 64) <= units", use: hopper_64x64}
+  - {when: M <= 64, use: hopper_64x128}
+  - {when: "cdiv(M, 128) * cdiv(N, 64) <= units", use: hopper_128x64}
+  - {when: "M <= 128 or cdiv(M, 128) * cdiv(N, 128) <= units", use: hopper_128x128}
+  - {use: hopper_256x128}
   - {use: matmul}

@@ -30,4 +30,4 @@ def test_no_product_is_in_flight_when_triton_reuses_its_registers(tmp_path):
 @pytest.mark.parametrize("variant", ["hopper_256x128", "hopper_128x64"])
 def test_the_assembler_lets_the_cuda_kernel_s_products_overlap(variant, tmp_path):
     """A branch in the wrong place makes it wait for each one, with no error."""
-    assert re.findall(WAIT, disassembly(variant, tmp_path)) == ["0x2"] * 4 + ["0x0"]
+    assert re.findall(WAIT, disassembly(variant, tmp_path)) == ["0x1"] * 2 + ["0x0"]
