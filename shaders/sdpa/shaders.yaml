@@ -74,36 +74,38 @@ variants:
         push: *lengths
         specialize: *constants
 
-  # The same for one query in fp16, with less code.
+  # The same for one query in fp16, with less code. Splits bring the grid up to `fill` K invocations.
   lean_decode:
-    params: {storage: buffer}
-    when: [S == 1, dtype == float16, D % 8 == 0, SPAN <= wave, ROWS <= SPAN, SPAN < lanes <= max_threads]
+    params: {storage: buffer, ROWS: 1, EARLY: 0}
+    when:
+      - S == 1 and dtype == float16 and D % 8 == 0
+      - SPAN <= wave and SPAN < lanes <= max_threads and 40 * lanes < max_shared
     let:
       SPAN: pow2(cdiv(D, 8))
-      sharing: B * H * C > 65536
-      lanes: 256
-      AHEAD: 2
-      ROWS: 1 if not sharing else 4 if G % 4 == 0 else 3 if G % 3 == 0 else gcd(G, 2)
+      lanes: min(512 if max_shared >= 32768 else 256, pow2(max_threads + 1) // 2)
+      AHEAD: 2 if B * H * C * D < 2 ** 23 else 4
+      fill: 64 if B * H * C * D <= 2 ** 21 else 128
       teams: lanes // SPAN
-      splits: clamp(cdiv(C, teams * AHEAD), 1, clamp(131072 // (B * H // ROWS * lanes), 1, teams))
+      splits: clamp(cdiv(C, teams * AHEAD), 1, clamp(1024 * fill // (B * H * lanes), 1, teams))
     scratch:
-      partial_values: {dtype: float32, shape: [B, H, splits, D], zeroed: true}
-      partial_sums: {dtype: float32, shape: [B, H, splits], zeroed: true}
-      finished: {dtype: int32, shape: [B, H // ROWS], zeroed: true}
+      mailbox: {dtype: float32, shape: [B, H, splits, 3, D // 2], zeroed: true}
+      tickets: {dtype: int32, shape: [B, H], zeroed: true}
     dispatches:
       - name: decode
         template: sdpa_lean.glsl.jinja
         local: lanes
-        grid: [H // ROWS, splits, B]
-        bindings: [device_pos, out, q, k, v, partial_values, partial_sums, finished]
+        grid: [H, splits, B]
+        bindings: [device_pos, out, q, k, v, mailbox, tickets]
         push: *lengths
-        specialize: [D, G, Hkv, ROWS, wave, pos_words, SPAN, AHEAD]
-  lean_decode_{lanes}x{AHEAD}:
+        specialize: [D, G, Hkv, ROWS, wave, pos_words, SPAN, AHEAD, EARLY]
+  # For `tune` alone: Vulkan does not promise that a device can run these, and one that cannot hangs.
+  lean_early_{lanes}x{AHEAD}_{fill}k:
     like: lean_decode
-    product: {lanes: [256, 512], AHEAD: [1, 2, 4], sharing: [false, true]}
+    params: {EARLY: 1}
+    product: {lanes: [256, 512, 1024], AHEAD: [1, 2, 4], fill: [64, 96, 128]}
     sweep: false
 
 auto:
-  - {when: [S == 1, B * H * C <= 65536], use: lean_decode}
+  - {when: S == 1, use: lean_decode}
   - {when: S * G <= 64, use: split_decode_buffer}
   - {use: tiled_buffer}

@@ -1,6 +1,7 @@
 """Runs every generated variant of a built-in operator on given inputs, in this process."""
 
 import os
+from fnmatch import fnmatchcase
 from functools import cache
 
 import pytest
@@ -29,13 +30,15 @@ class Runner:
         self.library = self.operator.library
         self.device = open_device(backend, settings, self.library, CachingCompiler())
 
-    def functions(self, case):
-        """Yields (variant, function) for the variants that a default run has for the case."""
+    def functions(self, case, glob=None):
+        """Yields (variant, function) for those that match, or else those of a default run."""
         target, ran = self.device.target, set()
         for name in self.library.names(target):
+            if not (fnmatchcase(name, glob) if glob else self.library.in_sweep(name, case, target)):
+                continue
             try:
                 plan = self.library.plan(name, case, target)
-                if plan.variant in ran or not self.library.in_sweep(name, case, target):
+                if plan.variant in ran:
                     continue
                 function = self.device.load(plan)
             except Unsupported:
@@ -45,9 +48,9 @@ class Runner:
         self.device.release()
         assert ran, f"no variant takes {case}"
 
-    def outputs(self, keys, inputs):
+    def outputs(self, keys, inputs, glob=None):
         inputs = map_tensors(lambda tensor: tensor.to(self.device.tensors), inputs)
-        for name, function in self.functions(self.library.interface.complete(keys)):
+        for name, function in self.functions(self.library.interface.complete(keys), glob):
             with poisoned_allocations():
                 output, _ = self.device.call(function, inputs)
             yield name, output
@@ -61,13 +64,13 @@ class Runner:
                 output, wanted, msg=lambda text, name=name: f"{name}: {text}"
             )
 
-    def expect_reference(self, keys, seed=0):
+    def expect_reference(self, keys, seed=0, glob=None):
         """On random inputs, by the harness's own check."""
         case = self.library.interface.complete(keys)
         if case["dtype"] == "bfloat16" and DEVICE == "vulkan":
             pytest.skip("the shaders are fp16 and fp32")
         work = Workload(self.operator, case, self.device.tensors, seed)
-        for name, output in self.outputs(case, work.inputs):
+        for name, output in self.outputs(case, work.inputs, glob):
             try:
                 work.verify([output], [work.inputs])
             except Exception as error:

@@ -5,7 +5,8 @@ import random
 import pytest
 import torch
 
-from support.runners import runner
+from support.runners import DEVICE, runner
+from wavebench.bench.workload import Workload
 
 
 def expect_means(values, expected, S=1, C=None, H=1, B=1, D=4):
@@ -83,3 +84,17 @@ def test_random_shapes(seed):
         "D": draw(4, 40),
     }
     runner("sdpa").expect_reference(keys, seed)
+
+
+@pytest.mark.skipif(DEVICE != "vulkan", reason="is a shader")
+@pytest.mark.parametrize("variant", ["lean_decode", "lean_early_256x1_64k"])
+def test_the_lean_shader_merges_an_odd_number_of_splits_and_resets_its_scratch(variant):
+    sdpa = runner("sdpa")
+    case = sdpa.library.interface.complete({"B": 2, "C": 700, "H": 2, "Hkv": 1, "D": 24})
+    (dispatch,) = sdpa.library.plan(variant, case, sdpa.device.target).dispatches
+    assert dispatch.grid[1] in (3, 11)
+    work = Workload(sdpa.operator, case, sdpa.device.tensors, 0)
+    copies = work.chain(2, 2**20)
+    for _, function in sdpa.functions(case, variant):
+        chain = sdpa.device.record(function, copies, lambda: None, cold=False, replayable=True)
+        work.verify(chain.returned, copies)
