@@ -23,7 +23,8 @@ variants:
 
   # CUDA C++. SHARE warps divide a bag, and each has AHEAD rows in flight.
   staged_{SHARE}x{AHEAD}:
-    product: {SHARE: [1, 2, 4], AHEAD: [5, 10]}
+    product: {SHARE: [1, 2, 4], AHEAD: [5, 10, 20]}
+    where: SHARE * AHEAD <= 40
     when:
       - backend == 'cuda' and arch != 'sm_75'
       - step == 'forward' and POOLED and E <= 2 ** 32
@@ -31,9 +32,10 @@ variants:
       - BITS > 8 or pieces <= 32
     sweep: false
     params: {STAGE: 60}
-    each: {BITS: [4, 8, 16, 32]}
+    each: {BITS: [4, 8, 16, 32], out: [float16, float32], warps: [2, 4]}
     let:
-      warps: 2 if SHARE == 2 else 4
+      warps: max(SHARE, 2)
+      later: 327680 // max(L, 1)  # bags whose indices L2 holds, ahead of their turn
       pieces: cdiv(D * BITS + (32 if BITS <= 8 else 0), 128)
       lanes: max(cdiv(pieces, cdiv(pieces, 32 if BITS <= 8 else 16)), 2)
       bags_in_warp: 32 // lanes
@@ -100,9 +102,10 @@ auto:
   - {when: step != 'forward', use: sorted}
   # Measured on an H100. AMD's archs pass over these.
   - {when: [wave == 32, L <= 5], use: staged_1x5}
-  - {when: [wave == 32, "L <= 10 or BITS == 4"], use: staged_1x10}
+  - {when: [wave == 32, L <= 10], use: staged_1x10}
+  - {when: [wave == 32, BITS == 4], use: staged_2x10}
   - {when: [wave == 32, D * BITS <= 512], use: staged_4x5}
-  - {when: wave == 32, use: staged_2x10}
+  - {when: wave == 32, use: staged_1x20}
   - {when: row_vectors <= 4, use: lanes_4x1}
   - {when: row_vectors <= 8, use: lanes_8x1}
   - {when: row_vectors <= 16, use: lanes_16x1}
