@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from wavebench.bench.traced import TracedOp
 
 DEVICES = ("auto", "cuda", "rocm", "vulkan", "cpu")
+L2_FETCHES = (32, 64, 128)
 
 
 def chain_key(label: str, device: str | None = None) -> str:
@@ -48,6 +49,7 @@ class Settings:
     precision: float = 0.005  # of a row's time, at 95% confidence
     time_limit: float = 1.0  # seconds of sampling for a case, once the fewest rounds are in
     timeout: float = 120.0  # seconds that one step of one variant may take
+    l2_fetch: int | None = None  # the bytes that a miss in L2 fetches; None: the driver's own
 
     def with_paths(self, move: Callable[[Path], Path]) -> "Settings":
         def moved(value: Any) -> Any:

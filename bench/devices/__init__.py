@@ -52,7 +52,12 @@ def open_device(
     """With no CUDA or ROCm GPU, `auto` is Vulkan for an operator with shaders, and else the CPU."""
     from wavebench.bench.devices.cpu import CpuDevice
     from wavebench.bench.devices.gpu import GpuDevice
+    from wavebench.bench.devices.l2_fetch import set_l2_fetch
 
+    if settings.l2_fetch is not None:
+        if backend != "cuda":
+            raise InputError("--l2-fetch needs an NVIDIA GPU, through CUDA")
+        set_l2_fetch(settings.l2_fetch)
     device: Device | None = GpuDevice(binaries) if backend in ("cuda", "rocm") else None
     notes = []
     if backend == "vulkan" or (

@@ -11,6 +11,7 @@ import torch
 from wavebench.bench.devices import cublaslt_api, cublaslt_search, kineto
 from wavebench.bench.devices.cublaslt import Matmul
 from wavebench.bench.devices.device import Device, NotReplayable, Stopwatch
+from wavebench.bench.devices.l2_fetch import l2_fetch
 from wavebench.bench.devices.launcher import Launcher, gpu_target
 from wavebench.bench.devices.machines import gpu_machine
 from wavebench.bench.devices.nvml import Monitor
@@ -88,6 +89,7 @@ class GpuDevice(Device):
             "timer": "cupti" if self.target.backend == "cuda" else "roctracer",
             "units": self.target.units,
             "l2_bytes": self.cache_bytes,
+            "l2_fetch_bytes": l2_fetch() if self.target.backend == "cuda" else None,
             "eviction_bytes": self._eviction_bytes,
             **self._monitor.describe(),
             "torch": str(torch.__version__),

@@ -164,6 +164,7 @@ def test_a_mistake_in_an_operator_file_is_placed(tmp_path):
             "no variant 'gqaa'; did you mean 'gqa'",
         ),
         (["sdpa", "--device", "cpu", "--require-gpu"], "a GPU is required"),
+        (["tbe", "--device", "cpu", "--l2-fetch", "32"], "--l2-fetch needs an NVIDIA GPU"),
     ],
 )
 def test_bad_usage_gets_one_message(arguments, message, capsys):

@@ -9,7 +9,7 @@ from typing import Any
 
 from wavebench.bench import interrupts
 from wavebench.bench.results import FAILED, Results, case_label, place_of, to_json
-from wavebench.bench.settings import DEVICES, Settings
+from wavebench.bench.settings import DEVICES, L2_FETCHES, Settings
 from wavebench.codegen.errors import InputError
 from wavebench.codegen.targets import parse_archs
 from wavebench.tools import arguments as shared
@@ -52,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--placements", metavar="N", type=shared.positive_int, help="sets of buffers to time on")
     add("--cache", choices=("cold", "warm"), default="cold", help="default: cold")
+    add("--l2-fetch", type=int, choices=L2_FETCHES, help="bytes that a miss fetches, on CUDA")
     add("--seed", type=int, help="of the inputs; default: a fresh one, which is recorded")
     number: dict[str, Any] = {"type": shared.positive_float}
     add("--precision", metavar="PCT", default=0.5, help="stop at this; default: 0.5", **number)
@@ -127,6 +128,7 @@ def settings_from(arguments: argparse.Namespace) -> Settings:
         precision=arguments.precision / 100,
         time_limit=arguments.time_limit,
         timeout=arguments.timeout,
+        l2_fetch=arguments.l2_fetch,
     )
 
 

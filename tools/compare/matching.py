@@ -86,7 +86,8 @@ def chained_differently(base: Row, new: Row) -> bool:
 
 
 def version_changes(base: Row, new: Row) -> list[str]:
-    return _differing(base["runtime"], new["runtime"], {n: f"{n} version" for n in _VERSIONS})
+    noted = {name: f"{name} version" for name in _VERSIONS} | {"l2_fetch_bytes": "L2 fetch size"}
+    return _differing(base["runtime"], new["runtime"], noted)
 
 
 def case_key(row: Row) -> Hashable:

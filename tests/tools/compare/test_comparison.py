@@ -140,3 +140,8 @@ def test_two_variants_are_paired_case_by_case():
     assert (verdicts(comparison), comparison["failed"]) == (["slower", "untimed"], False)
     assert comparison["rows"][1]["reason"] == "b: a cause"
     assert verdicts(compare_variants(results(*rows), ["b", "a"], 0.02)) == ["faster", "untimed"]
+
+
+def test_another_l2_fetch_size_is_noted():
+    base, new = (results(row(10), runtime=RUNTIME | {"l2_fetch_bytes": n}) for n in (64, 32))
+    assert compare(base, new)["notes"] == ["the L2 fetch size differs: 64 before, 32 now"]
