@@ -12,6 +12,7 @@ defaults:
 
 variants:
   cublaslt:  # The heuristic's first choice, or with a name such as cublaslt:id=66+tile=10, that one.
+    when: dtype != float32 or activation != 2  # Its GELU is good to only 5e-6.
     dispatches:
       - {library: cublaslt, bindings: [a, b, bias, out]}
 

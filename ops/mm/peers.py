@@ -18,7 +18,8 @@ def torch_matmul(a: Any, b: Any, bias: Any, layout: str, epilogue: str) -> torch
         return activate(torch.matmul(a, b), epilogue)
     if len(a) > 1:
         return activate(torch.baddbmm(bias, a, b), epilogue)
-    if epilogue == "bias" or not a.is_cuda:  # On the CPU, torch's fused GELU is the erf form.
+    # torch's fused GELU is the erf form on the CPU, and too rough for fp32 on a GPU.
+    if epilogue == "bias" or not a.is_cuda or (a.dtype, epilogue) == (torch.float32, "bias_gelu"):
         return activate(torch.addmm(bias, a[0], b[0]), epilogue)[None]
     return torch._addmm_activation(bias, a[0], b[0], use_gelu="gelu" in epilogue)[None]
 

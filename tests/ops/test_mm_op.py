@@ -4,6 +4,7 @@ import torch
 from wavebench import InputError
 from wavebench.bench import torch_op
 from wavebench.bench.cases import parse_shape
+from wavebench.codegen.library import Library
 from wavebench.codegen.targets import target_for
 from wavebench.codegen.tuning.database import merge_into
 from wavebench.codegen.tuning.entries import Choice, Entry, Machine, Structure
@@ -130,3 +131,10 @@ def test_the_op_follows_the_variable_s_database_and_warns_if_it_is_stale(
     assert auto.launcher(case, device).plan.variant == "tile"
     with pytest.warns(UserWarning, match="stale: tuned with cublaslt 12.0.0"):
         assert auto.launcher(case | {"N": 3}, device).plan.variant == "cublaslt"
+
+
+@pytest.mark.parametrize(("dtype", "variant"), [("float16", "cublaslt"), ("float32", "tile")])
+def test_fp32_is_kept_from_the_library_s_rough_gelu(dtype, variant):
+    library = Library(FILES)
+    case = library.interface.complete({"M": 40, "K": 64, "dtype": dtype, "epilogue": "gelu"})
+    assert library.plan("auto", case, target_for("sm_90")).variant == variant
