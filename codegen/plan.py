@@ -136,10 +136,11 @@ class Ref:
 
 @dataclass(frozen=True)
 class TensorMap:
-    """An argument that describes a dense buffer to the copy engine. Sizes go outermost first."""
+    """An argument that describes a buffer to the copy engine. Sizes go outermost first."""
 
     name: str  # the buffer's
     shape: tuple[int, ...]
+    strides: tuple[int, ...]  # in elements, of all dimensions but the last
     element_bytes: int
     box: tuple[int, ...]
     swizzle: int = 0  # the bytes within which shared memory's 16-byte chunks are permuted

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
-from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_uint, c_ulonglong, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_ulonglong, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,10 +27,10 @@ class Driver:
         self._load = self.bind(f"{prefix}ModuleLoadData", POINTER(c_void_p), c_char_p)
         self._find = self.bind(f"{prefix}ModuleGetFunction", POINTER(c_void_p), c_void_p, c_char_p)
         # Function; grid in workgroups; workgroup; shared bytes; stream; parameters; extras.
-        self.launch = self.bind(
-            "cuLaunchKernel" if cuda else "hipModuleLaunchKernel",
-            *(c_void_p, *[c_uint] * 7, c_void_p, c_void_p, c_void_p),
-        )
+        # It takes them as ctypes values: declaring their types would cost a microsecond a launch.
+        self.launch: Callable[..., int] = self._library[
+            "cuLaunchKernel" if cuda else "hipModuleLaunchKernel"
+        ]
         capture = [c_void_p, POINTER(c_int), POINTER(c_ulonglong)]
         self._capture = self.bind(f"{prefix}StreamGetCaptureInfo", *capture)
         self._images: list[bytes] = []  # HIP may read an image again after loading it.

@@ -12,7 +12,7 @@ import torch
 from wavebench.bench.devices import cublaslt_api
 from wavebench.bench.devices.cublaslt import WORKSPACE, BoundMatmul
 from wavebench.bench.devices.driver import Driver, driver_for
-from wavebench.bench.devices.tensor_maps import EncodedMap
+from wavebench.bench.devices.tensor_maps import EncodedMaps
 from wavebench.codegen.binary import Binaries, Binary
 from wavebench.codegen.errors import Unsupported
 from wavebench.codegen.plan import Buffer, Dispatch, Plan, Ref, TensorMap
@@ -52,29 +52,30 @@ class BoundDispatch:
         address = ctypes.addressof(self._block)
         pointers = (ctypes.c_void_p * count)(*range(address, address + 8 * count, 8))
         self._late: list[tuple[Callable[..., None], int, int]] = []
-        self._maps: list[tuple[EncodedMap, int]] = []
+        self._maps: list[tuple[int, EncodedMaps, int]] = []
         for number, (parameter, argument) in enumerate(pairs):
             pack = struct.Struct(_SLOT.get(parameter.type, "Q")).pack_into
             if isinstance(argument, Ref):
                 self._late.append((pack, 8 * number, slots[argument.name]))
             elif isinstance(argument, TensorMap):
-                self._maps.append((encoded := EncodedMap(argument, driver), slots[argument.name]))
-                pointers[number] = encoded.address
+                self._maps.append(
+                    (number, EncodedMaps(argument, driver, index), slots[argument.name])
+                )
             else:
                 pack(self._block, 8 * number, argument)
         function = _function(driver, index, binary, kernel.entry)
         sizes = (*dispatch.grid, binary.threads, 1, 1, binary.shared)
-        self._head = (function, *map(ctypes.c_uint, sizes))
-        self._pointers, self._launch = pointers, driver.launch
+        self._pointers, self._launch, self._stream = pointers, driver.launch, ctypes.c_void_p()
+        self._arguments = (function, *map(ctypes.c_uint, sizes), self._stream, pointers, None)
 
     def __call__(self, values: list[Any], stream: int) -> int:
         block = self._block
         for pack, offset, slot in self._late:
             pack(block, offset, values[slot])
-        for encoded, slot in self._maps:
-            if status := encoded.point_at(values[slot]):
-                return status
-        return self._launch(*self._head, stream, self._pointers, None)
+        for number, maps, slot in self._maps:
+            self._pointers[number] = maps[values[slot]]
+        self._stream.value = stream
+        return self._launch(*self._arguments)
 
 
 class _Arenas(threading.local):

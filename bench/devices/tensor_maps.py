@@ -1,8 +1,6 @@
-"""A tensor map as a kernel argument: 128 bytes that the CUDA driver encodes."""
+"""Tensor maps as kernel arguments: 128 bytes that the CUDA driver encodes for each address."""
 
 import ctypes
-import itertools
-import operator
 from ctypes import c_int, c_uint32, c_uint64, c_void_p
 
 from wavebench.bench.devices.driver import Driver
@@ -11,27 +9,36 @@ from wavebench.codegen.tensor_maps import LINES, SWIZZLES
 
 _BYTES, _ALIGN = 128, 64
 _TYPES = {1: 0, 2: 1, 4: 2, 8: 4}  # Unsigned, by size: a copy does not look at the elements.
+_KEPT = 128  # A model's layers share a plan, and each has its own buffer.
 
 
-class EncodedMap:
-    def __init__(self, described: TensorMap, driver: Driver) -> None:
-        self._room = ctypes.create_string_buffer(_BYTES + _ALIGN)
-        self.address = -(-ctypes.addressof(self._room) // _ALIGN) * _ALIGN
-        self._buffer: int | None = None
-        shape, box, rank = described.shape[::-1], described.box[::-1], len(described.shape)
-        _, *strides = itertools.accumulate(shape, operator.mul, initial=described.element_bytes)
-        self._head = (self.address, _TYPES[described.element_bytes], rank)
-        arrays = ((c_uint64, shape), (c_uint64, strides), (c_uint32, box), (c_uint32, [1] * rank))
+class EncodedMaps(dict[int, int]):
+    """From a buffer's address to its map's. That stays valid until the next lookup."""
+
+    def __init__(self, described: TensorMap, driver: Driver, index: int) -> None:
+        self._room = ctypes.create_string_buffer(_KEPT * _BYTES + _ALIGN)
+        self._first = -(-ctypes.addressof(self._room) // _ALIGN) * _ALIGN
+        self._driver, self._index, self._name = driver, index, described.name
+        size, rank = described.element_bytes, len(described.shape)
+        strides = [size * stride for stride in described.strides]
+        arrays = [(c_uint64, described.shape), (c_uint64, strides), (c_uint32, described.box)]
         modes = (0, SWIZZLES.index(described.swizzle), LINES.index(described.line), 0)
-        self._tail = (*((kind * rank)(*values) for kind, values in arrays), *modes)
+        self._head = (_TYPES[size], rank)
+        self._tail = (
+            *((kind * rank)(*reversed(values)) for kind, values in arrays),
+            (c_uint32 * rank)(*[1] * rank),
+            *modes,
+        )
         types = (c_void_p, c_int, c_uint32, *[c_void_p] * 5, *[c_int] * 4)
         self._encode = driver.bind("cuTensorMapEncodeTiled", *types)
 
-    def point_at(self, buffer: int) -> int:
-        """Returns the driver's status."""
-        if buffer != self._buffer:
-            self._buffer = None
-            if status := self._encode(*self._head, buffer, *self._tail):
-                return status
-            self._buffer = buffer
-        return 0
+    def __missing__(self, buffer: int) -> int:
+        if len(self) == _KEPT:
+            self.clear()
+        place = self._first + len(self) * _BYTES
+        arguments = (place, *self._head, buffer, *self._tail)
+        if self._encode(*arguments):  # It needs a context, which a new thread lacks.
+            self._driver.make_current(self._index)
+            self._driver.check(self._encode(*arguments), f"encoding a tensor map of {self._name}")
+        self[buffer] = place
+        return place
