@@ -3,6 +3,7 @@ import threading
 import pytest
 import torch
 
+from support.runners import runner
 from wavebench import InputError
 from wavebench.ops.sdpa import sdpa
 from wavebench.ops.sdpa.reference import attention
@@ -102,3 +103,10 @@ def test_streams_threads_and_graphs_share_no_scratch():
 def test_a_position_outside_the_cache_is_refused():
     with pytest.raises(InputError, match="C must not exceed the capacity"):
         sdpa(*make(), 1024)
+
+
+@pytest.mark.parametrize(("C", "seed"), [(300, 1500951387), (300, 1500951388), (4096, 0)])
+def test_an_unsplit_cache_meets_the_tolerance_in_fp32(C, seed):
+    keys = {"C": C, "H": 8, "Hkv": 2, "dtype": "float32"}
+    for variant in ("whole_decode", "flash", "tiled"):
+        runner("sdpa").expect_reference(keys, seed, variant)
