@@ -81,6 +81,7 @@ cases:
         - {H: 12, Hkv: 12, D: 64}  # GPT-2
         - {H: 32, Hkv: 32, D: 96}  # Phi-3-mini
       C: [777, 3000]
+    - {with: [{H: 32, Hkv: 8, D: 128}, {H: 28, Hkv: 4, D: 128}, {H: 12, Hkv: 12, D: 64}], S: [777, 3000]}
   tiles:  # edges of the CUDA kernels' tiles
     - {B: 2, S: [1, 5], C: [5, 131, 2100], capacity: 2200, H: 6, Hkv: 2, D: [64, 80], pos: int32}
     - {S: 70, C: 200, H: 6, Hkv: 2, D: [64, 128], dtype: bfloat16}

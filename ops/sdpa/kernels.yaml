@@ -166,6 +166,9 @@ variants:
         grid: [Hkv * slices, tiles, B]
         threads: 128 * (groups + 1)
         shared: (64 * groups + 2 * stages * KEYS) * D * 2 + 32 * stages
+        maps:
+          k_boxes: {of: k, box: [1, KEYS, 1, 64], strides: [k_batch, k_row, k_head], swizzle: 128}
+          v_boxes: {of: v, box: [1, KEYS, 1, 64], strides: [v_batch, v_row, v_head], swizzle: 128}
   # Groups of 64 rows, keys in a tile, and stages. A default run has only the one that `auto` picks.
   hopper_{groups}x{KEYS}x{stages}:
     like: _hopper
@@ -193,8 +196,8 @@ auto:
   # Measured on an H100. Other archs pass over these.
   - {when: row_blocks <= units // 2, use: hopper_halves}
   - {when: [D == 64, row_blocks <= 4 * units], use: hopper_1x128x2}
-  - {when: [D == 128, row_blocks <= units], use: hopper_1x128x3}
-  - {when: [D == 128, row_blocks <= 4 * units], use: hopper_1x64x2}
-  - {when: [D == 128, row_blocks > 4 * units], use: hopper_3x64x2}
+  - {when: [D == 128, row_blocks <= units], use: hopper_1x128x2}
+  - {when: [D == 128, row_blocks <= 3 * units], use: hopper_1x64x2}
+  - {when: D == 128, use: hopper_2x128x2}
   - {when: row_blocks > 4 * units, use: flash_long}
   - {use: flash}

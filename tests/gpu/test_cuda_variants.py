@@ -1,10 +1,14 @@
 """Every CUDA C++ variant, picked or not, since the interpreter can check none of them."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 
 from support.runners import runner
 from wavebench.bench.devices.l2_fetch import l2_fetch
+from wavebench.ops.sdpa import sdpa
+from wavebench.ops.sdpa.reference import attention
 from wavebench.ops.tbe import set_l2_fetch
 
 
@@ -19,6 +23,30 @@ def hopper(gpu):
 def test_int8_tiles_at_their_edges_and_in_turns(M, K, N, dtype):
     keys = {"M": M, "K": K, "N": N, "dtype": dtype, "biased": True}
     runner("q8_linear").expect_reference(keys, glob="hopper_*")
+
+
+@pytest.mark.parametrize("D", [64, 128])
+@pytest.mark.parametrize("C", [70, 200, 700])
+def test_attention_tiles_stop_at_the_cache_s_length(C, D):
+    keys = {"B": 2, "S": 70, "C": C, "capacity": 800, "H": 6, "Hkv": 2, "D": D, "pos": "int32"}
+    runner("sdpa").expect_reference(keys, glob="hopper_*")
+
+
+@pytest.mark.parametrize("B", [1, 2])
+@pytest.mark.parametrize("layout", ["heads first", "interleaved", "one head for all"])
+def test_the_copy_engine_reads_strided_caches_from_a_new_thread(layout, B):
+    torch.manual_seed(0)
+    q = torch.randn(B, 600, 16, 128, dtype=torch.float16, device="cuda")
+    with ThreadPoolExecutor(1) as thread:
+        for run in (sdpa, lambda *call: thread.submit(sdpa, *call).result()):
+            both = torch.randn(2, B, 4, 900, 128, dtype=q.dtype, device="cuda")
+            k, v = {
+                "heads first": both.transpose(2, 3),
+                "interleaved": both.view(B, 900, 2, 4, 128).unbind(2),
+                "one head for all": both.transpose(2, 3)[..., :1, :].expand(2, B, 900, 4, 128),
+            }[layout]
+            exact = attention(q, k, v, 200, 128**-0.5, torch.float64)
+            torch.testing.assert_close(run(q, k, v, 200), exact.half(), atol=5e-4, rtol=1e-3)
 
 
 @pytest.mark.parametrize("out", ["float16", "float32"])

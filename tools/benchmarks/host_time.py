@@ -56,7 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path)
     output = parser.parse_args().json
-    rows = [measure(1, 1024), measure(128, 128)]
+    rows = [measure(1, 1024), measure(128, 128), measure(512, 512)]
     text = json.dumps({"device": torch.cuda.get_device_name(), "rows": rows}, indent=1)
     print(text)
     if output:
