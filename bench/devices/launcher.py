@@ -4,7 +4,7 @@ import ctypes
 import struct
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import torch
@@ -36,6 +36,14 @@ def gpu_target(index: int) -> Target:
 @cache
 def _function(driver: Driver, index: int, binary: Binary, entry: str) -> ctypes.c_void_p:
     return driver.load(binary, entry)
+
+
+def _allocator(
+    shape: tuple[int, ...], dtype: torch.dtype, device: torch.device
+) -> Callable[[], torch.Tensor]:
+    """`torch.empty` takes a microsecond longer to parse its arguments."""
+    strides = torch.empty(shape, device="meta").stride()
+    return partial(torch.empty_strided, shape, strides, dtype=dtype, device=device)
 
 
 class BoundDispatch:
@@ -120,7 +128,7 @@ class Launcher:
         if workspace := max((call.workspace for call in calls.values()), default=0):
             fresh[WORKSPACE] = Buffer("uint8", (workspace,))
         slots = {name: slot for slot, name in enumerate([*plan.inputs, *fresh, *zeroed])}
-        self._fresh = [(buffer.shape, getattr(torch, buffer.dtype)) for buffer in fresh.values()]
+        self._fresh = [_allocator(b.shape, getattr(torch, b.dtype), device) for b in fresh.values()]
         self._tensors = [slots[name] for name, buffer in plan.inputs.items() if buffer]
         self._outputs = len(plan.outputs)
         self._offsets, self._arena_size = [], 0
@@ -152,10 +160,11 @@ class Launcher:
 
     def reshape_output(self, shape: tuple[int, ...]) -> None:
         """Gives the first output another shape of as many elements, which saves a view a call."""
-        self._fresh[0] = (shape, self._fresh[0][1])
+        first = next(iter(self.plan.outputs.values()))
+        self._fresh[0] = _allocator(shape, getattr(torch, first.dtype), self._device)
 
     def __call__(self, *inputs: Any) -> Any:
-        device, index = self._device, self._device.index
+        index = self._device.index
         if torch._C._cuda_getDevice() != index:
             with torch.cuda.device(index):
                 return self(*inputs)
@@ -165,7 +174,7 @@ class Launcher:
         for slot, name, align in self._aligned:
             if values[slot] % align:
                 raise Unsupported(f"{self.plan.variant} needs {name} aligned to {align} bytes")
-        fresh = [torch.empty(shape, dtype=dtype, device=device) for shape, dtype in self._fresh]
+        fresh = [allocate() for allocate in self._fresh]
         values += [tensor.data_ptr() for tensor in fresh]
         stream = torch._C._cuda_getCurrentRawStream(index)
         if self._offsets:
