@@ -186,10 +186,11 @@ variants:
     sweep: false
 
 auto:
-  # Measured on an H100. A few clusters cannot draw a long cache at the memory's full speed.
-  - {when: [S * G <= 16, clusters <= 16, C > 2048, (9 - clusters) * C * D < 2500000], use: cluster_8x16x2}
-  - {when: [S * G <= 16, clusters <= 16, C > 512, (9 - clusters) * C * D < 2500000], use: cluster_8x8x2}
-  - {when: [S * G <= 16, clusters <= units, "C <= 512 or clusters > 16"], use: cluster_8x4x1}
+  # Measured on an H100. A few clusters cannot draw a long cache at the memory's full speed, and
+  # only 15 fit at once where a block needs a whole multiprocessor.
+  - {when: [S * G <= 16, clusters <= 8, C > 2048, (9 - clusters) * C * D < 2500000], use: cluster_8x16x2}
+  - {when: [S * G <= 16, "clusters <= (16 if D <= 64 else 15)", C > 512, (9 - clusters) * C * D < 2500000], use: cluster_8x8x2}
+  - {when: [S * G <= 16, clusters <= units, "clusters > 16 or C <= (2048 if clusters == 16 else 512)"], use: cluster_8x4x1}
   - {when: [S * G <= 64, 2 * B * Hkv > units], use: whole_decode}
   - {when: S * G <= 64, use: mailbox_decode}
   - {when: S * G <= 64, use: split_decode}

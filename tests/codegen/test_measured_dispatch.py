@@ -14,7 +14,7 @@ from wavebench.codegen.coverage import coverage
 from wavebench.codegen.errors import InputError
 from wavebench.codegen.library import Library
 from wavebench.codegen.picking import first_that_fits
-from wavebench.codegen.targets import target_for
+from wavebench.codegen.targets import SPIRV, target_for
 from wavebench.codegen.tuning.database import merge_into, read_database
 from wavebench.codegen.tuning.entries import Choice, Entry, Machine, Structure
 
@@ -155,10 +155,13 @@ def test_an_algorithm_s_name_leaves_out_defaults_and_reads_back():
 
 @pytest.mark.parametrize("database", sorted(PACKAGE.glob("ops/*/tuning.json")), ids=str)
 def test_each_shipped_choice_still_runs_where_it_was_measured(database):
-    library = library_at(database.parent)
+    shaders = PACKAGE.glob(f"shaders/{database.parent.name}/*.yaml")
+    library = Library([*database.parent.glob("*.yaml"), *shaders])
+    through_vulkan = replace(SPIRV, max_shared=48 * 1024)  # an H100's limit
     for entry in read_database(database):
         for choice in entry.choices:
             case = library.interface.complete(entry.structure.case(choice.at))
-            target = target_for(entry.machine.arch)
+            arch = entry.machine.arch
+            target = through_vulkan if arch == SPIRV.arch else target_for(arch)
             assert next(library.offers(case, target, entry.machine)).name == choice.use
             assert library.plan(choice.use, case, target).dispatches

@@ -1,0 +1,20 @@
+import pytest
+
+from wavebench import ops
+from wavebench.codegen.library import Library
+from wavebench.codegen.targets import target_for
+
+
+@pytest.mark.parametrize(
+    ("keys", "variant"),
+    [
+        ({"C": 4096, "H": 15, "Hkv": 15, "D": 128}, "cluster_8x8x2"),
+        ({"C": 4096, "S": 4}, "cluster_8x8x2"),
+        ({"C": 4096, "S": 4, "H": 24, "D": 128}, "mailbox_decode"),
+        ({"C": 1024, "B": 2, "H": 24, "D": 128}, "cluster_8x4x1"),
+    ],
+)
+def test_no_sixteenth_cluster_waits_for_whole_multiprocessors(keys, variant):
+    library = Library(ops.benchmarks()["sdpa"].parent.glob("*.yaml"))
+    case = library.interface.complete(keys)
+    assert library.plan("auto", case, target_for("sm_90")).variant == variant
