@@ -30,7 +30,7 @@ def render(
     packed, library_hash = _plotly() if runs else ("", "")
     data = {
         "runs": chart_data.of_runs(runs),
-        "change": change and {"marks": change.marks, "threshold": change.comparison["threshold"]},
+        "change": change and {"marks": change.marks, **_rule_of(change)},
     }
     html = jinja.get_template("page.html.jinja").render(
         title=title or _title(runs, matrix),
@@ -88,3 +88,7 @@ def _plotly() -> tuple[str, str]:
 
 def _hash(script: bytes) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(script).digest()).decode()}'"
+
+
+def _rule_of(change: BeforeAfter) -> dict[str, float]:
+    return {name: change.comparison[name] for name in ("threshold", "confidence")}
