@@ -116,7 +116,7 @@ def test_each_kind_runs_each_case_once_from_one_artifact_though_a_worker_is_kill
         for r in results["rows"]
         if r["median_us"]
     )
-    assert len(results["rows"]) == 12
+    assert len(results["rows"]) == 12, shown
     assert found == {
         (*worker, n, variant): 1
         for worker in (("narrow", 4), ("wide", 8))
