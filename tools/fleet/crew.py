@@ -159,7 +159,7 @@ class Crew(Generic[H]):
         task = None
         try:
             try:
-                kind = self._open(hand)
+                kind = self._first_open(hand)
                 with self.lock:
                     self._kinds[hand] = kind
                     self._starting.discard(seat.name)
@@ -180,6 +180,18 @@ class Crew(Generic[H]):
             pass
         except BaseException as error:
             self._error = error
+
+    def _first_open(self, hand: H) -> Hashable:
+        """Tries twice: a seat that misses `gather` may take its kind of device out of the run."""
+        try:
+            return self._open(hand)
+        except SeatLost as lost:
+            if self._losses[hand.seat.name] >= MOST_LOSSES:
+                raise
+            hand.close()
+            with self.lock:
+                self.notes.append(f"{hand.seat.name} is started once more: {lost}")
+            return self._open(hand)
 
     def _open(self, hand: H) -> Hashable:
         try:

@@ -91,3 +91,17 @@ def test_a_seat_that_cannot_start_is_left_out_only_if_one_like_it_can():
         assert crew.notes == ["a0 is left out: no driver"]
     with crew_of(["a1", "b0"], mishap)[0] as crew, pytest.raises(InputError, match="b0: no driver"):
         crew.gather()
+
+
+@pytest.mark.parametrize(("failures", "names"), [(1, ["a0", "a1"]), (2, ["a1"])])
+def test_a_seat_that_is_lost_as_it_starts_has_a_second_try(failures, names):
+    tries = Counter()
+
+    def mishap(name, number):
+        tries[name] += 1
+        if name == "a0" and tries[name] <= failures:
+            raise SeatLost("no answer")
+
+    with crew_of(["a0", "a1"], mishap)[0] as crew:
+        assert [hand.seat.name for hand in crew.gather()] == names
+        assert crew.notes[0] == "a0 is started once more: no answer"
