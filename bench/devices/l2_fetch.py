@@ -1,5 +1,7 @@
 """How many bytes an NVIDIA GPU's L2 fetches on a miss: a setting of the process's CUDA context."""
 
+import torch
+
 from wavebench.bench.devices import gpu_backend
 from wavebench.bench.devices.driver import driver_for
 from wavebench.bench.settings import L2_FETCHES
@@ -21,8 +23,6 @@ def set_l2_fetch(size: int) -> int:
 
 
 def l2_fetch() -> int:
-    import torch
-
     driver = driver_for("cuda")
     driver.make_current(torch.cuda.current_device())
     return driver.l2_fetch()

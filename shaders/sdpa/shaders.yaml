@@ -76,7 +76,7 @@ variants:
 
   # The same for one query in fp16, with less code. Splits bring the grid up to `fill` K invocations.
   lean_decode:
-    params: {storage: buffer, ROWS: 1, EARLY: 0}
+    params: {storage: buffer, EARLY: 0}
     when:
       - S == 1 and dtype == float16 and D % 8 == 0
       - SPAN <= wave and SPAN < lanes <= max_threads and 40 * lanes < max_shared
@@ -97,7 +97,7 @@ variants:
         grid: [H, splits, B]
         bindings: [device_pos, out, q, k, v, mailbox, tickets]
         push: *lengths
-        specialize: [D, G, Hkv, ROWS, wave, pos_words, SPAN, AHEAD, EARLY]
+        specialize: [D, G, Hkv, _, wave, pos_words, SPAN, AHEAD, EARLY]
   # For `tune` alone: Vulkan does not promise that a device can run these, and one that cannot hangs.
   lean_early_{lanes}x{AHEAD}_{fill}k:
     like: lean_decode

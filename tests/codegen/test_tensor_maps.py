@@ -90,7 +90,6 @@ def encoded_maps(calls):
         return 0
 
     driver = SimpleNamespace(bind=lambda _, *types: ctypes.cast(encode, CFUNCTYPE(c_int, *types)))
-    driver.alive = encode
     described = TensorMap("x", (3, 100, 200), (20000, 200), 2, (1, 8, 32), 64, 256)
     return EncodedMaps(described, driver, 0)
 

@@ -1,4 +1,4 @@
-"""Every CUDA C++ variant, picked or not, since the interpreter can check none of them."""
+"""The `hopper_*` and `staged_*` variants, picked or not, which the interpreter cannot check."""
 
 from concurrent.futures import ThreadPoolExecutor
 
