@@ -15,7 +15,8 @@ def start_afresh() -> None:
     """Otherwise a second case gets a kernel for any size, and a ninth may get no kernel at all."""
     _Inductor.__call__ = _compile_without_graphs
     if "torch._dynamo" in sys.modules:
-        torch.compiler.reset()
+        if torch._dynamo.convert_frame.input_codes.seen:  # A first reset imports all of Inductor.
+            torch.compiler.reset()
         _never_fall_back()
 
 

@@ -1,5 +1,6 @@
 """The kernels' operands, in the order of interface.yaml, and random ones for a case."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import torch
@@ -83,11 +84,16 @@ def _random_tables(layout: Layout) -> torch.Tensor:
 def _random_indices(rows: int, count: int, alpha: float) -> torch.Tensor:
     if not alpha:
         return torch.randint(rows, (count,))
-    # On the CPU, where a sum's order is fixed, so that a seed always gives the same indices.
-    odds = torch.arange(1, rows + 1, dtype=torch.float64, device="cpu").pow(-alpha).cumsum(0)
+    odds = _zipf_odds(rows, alpha)
     draws = torch.rand(count, dtype=torch.float64) * float(odds[-1])
     ranks = torch.searchsorted(odds.to(draws.device), draws).clamp(max=rows - 1)
     return torch.randperm(rows)[ranks]  # Popular rows are not neighbours.
+
+
+@lru_cache(maxsize=4)
+def _zipf_odds(rows: int, alpha: float) -> torch.Tensor:
+    """On the CPU, where a sum's order is fixed, so that a seed always gives the same indices."""
+    return torch.arange(1, rows + 1, dtype=torch.float64, device="cpu").pow(-alpha).cumsum(0)
 
 
 def _random_offsets(T: int, B: int, L: int, ragged: bool) -> torch.Tensor:

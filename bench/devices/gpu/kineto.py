@@ -1,16 +1,15 @@
-"""Times submissions by the device's clock: the vendor's tracer, through `torch.profiler`."""
+"""Times submissions by the device's clock: the vendor's tracer, through torch's profiler."""
 
 import contextlib
 import json
 import tempfile
 import time
-import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch.profiler import ProfilerActivity, profile
+from torch.autograd.profiler import profile
 
 from wavebench.bench.devices.device import LostProfile
 from wavebench.bench.stats.timeline import Activity, Replay
@@ -20,11 +19,16 @@ _MARGIN_SECONDS = 0.002  # The profiler drops activities that its clock puts out
 _AMD_TRACERS = ("rocprofiler-sdk", "roctracer")
 
 
+def _device_profile() -> Any:
+    """`torch.profiler`'s own would import Dynamo, which takes seconds."""
+    return profile(use_device="cuda", use_cpu=False, use_kineto=True)
+
+
 def tracer() -> str:
     """A ROCm build of torch may load both of AMD's. Only a trace says which one it uses."""
     if not torch.version.hip:
         return "cupti"
-    with profile(activities=[ProfilerActivity.CUDA]) as profiler:
+    with _device_profile() as profiler:
         torch.cuda.synchronize()
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "trace.json")
@@ -76,9 +80,8 @@ class ProfilerStopwatch:
 def record_activities() -> Iterator[list[Activity]]:
     """The list is filled when the block ends."""
     activities: list[Activity] = []
-    warnings.filterwarnings("ignore", message=".*Profiler clears events.*")
-    profiler = profile(activities=[ProfilerActivity.CUDA])
-    profiler.start()
+    profiler, running = _device_profile(), contextlib.ExitStack()
+    running.enter_context(profiler)
     try:
         time.sleep(_MARGIN_SECONDS)
         yield activities
@@ -86,11 +89,10 @@ def record_activities() -> Iterator[list[Activity]]:
         time.sleep(_MARGIN_SECONDS)
     except BaseException:
         with contextlib.suppress(Exception):  # The device may be what failed.
-            profiler.stop()
+            running.close()
         raise
-    profiler.stop()
-    recorded: Any = profiler.profiler
-    events = [e for e in recorded.kineto_results.events() if e.device_type().name == "CUDA"]
+    running.close()
+    events = [e for e in profiler.kineto_results.events() if e.device_type().name == "CUDA"]
     times = [
         (e.name(), e.start_ns(), e.duration_ns()) for e in events if not e.is_user_annotation()
     ]

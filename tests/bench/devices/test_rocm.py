@@ -29,7 +29,7 @@ def open_timer(monkeypatch):
         monkeypatch.setattr(torch.cuda, "get_device_properties", lambda index: gpu)
         monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
         monkeypatch.setattr(torch.cuda, "CUDAGraph", mock.Mock)
-        monkeypatch.setattr(kineto, "profile", lambda activities: profiler)
+        monkeypatch.setattr(kineto, "profile", lambda **options: profiler)
         monkeypatch.setattr(timer, "gpu_target", gpu_target.__wrapped__)
         monkeypatch.setattr(timer.GraphTimer, "markers", lambda self: [lambda: None] * 3)
         return timer.GraphTimer(torch.device("cuda", 0), None)
