@@ -48,6 +48,10 @@ class Driver:
             allow(function, _LARGE_CLUSTERS, 1)  # A GPU with no clusters may refuse.
         return function
 
+    def cooperative_launch(self) -> Callable[..., int]:
+        """CUDA's alone. It takes no extras, and runs all of a grid's blocks at once or fails."""
+        return self._library["cuLaunchCooperativeKernel"]
+
     def capture_id(self, stream: int) -> int:
         """Names the graph capture that the stream is in; 0 if it is in none."""
         status, number = c_int(), c_ulonglong()

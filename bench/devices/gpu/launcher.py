@@ -81,6 +81,8 @@ class BoundDispatch:
         sizes = (*dispatch.grid, binary.threads, 1, 1, binary.shared)
         self._pointers, self._launch, self._stream = pointers, driver.launch, ctypes.c_void_p()
         self._arguments = (function, *map(ctypes.c_uint, sizes), self._stream, pointers, None)
+        if dict(kernel.options).get("cooperative"):
+            self._launch, self._arguments = driver.cooperative_launch(), self._arguments[:-1]
 
     def __call__(self, values: list[Any], stream: int) -> int:
         block = self._block

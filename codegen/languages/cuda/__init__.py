@@ -17,5 +17,5 @@ CUDA_CPP = Language(
     macros_follow="^",
     fields=("entry", "grid", "maps"),
     required=("grid", "threads"),
-    options={"threads": "threads", "shared": "shared"},
+    options={"threads": "threads", "shared": "shared", "cooperative": "cooperative"},
 )
