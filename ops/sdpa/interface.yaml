@@ -47,7 +47,13 @@ derived:
   pages: B * table_row if paged else B
   page_rows: page or capacity
   clusters: B * Hkv * cdiv(S * G, 8)
+  all_teams: B * Hkv * cdiv(S * G, 16)  # A team of decode blocks has up to 16 rows of a KV head.
   row_blocks: B * Hkv * cdiv(S * G, 64)
+  # Whether teams are the quicker way. Those of one KV head all read its keys.
+  few: >-
+    S * G <= 16
+    or S * G <= 32 and all_teams <= 128 and all_teams * reach <= (2**17 if D > 64 or reach <= 4096 else 2**16)
+    or S * G <= 64 and all_teams <= 64 and all_teams * reach <= 2**16
   # Strides in elements, and the bytes that every row is aligned to. The torch op overrides them.
   q_head: D
   q_row: H * D

@@ -111,52 +111,78 @@ variants:
     params: {merge: none, wanted: 1}
     sweep: 2 * B * Hkv > units
 
-  # CUDA C++ for a few queries: warps in a block, and blocks of keys in flight for a warp.
-  _warp_decode:
+  # CUDA C++ for a few queries. A stage has 16 keys for each warp, or 32 if BLOCKS is 2.
+  _block_decode:
+    params: {BLOCKS: 1}
     when:
       - aligned == 16 and S * G <= 64 and page % 16 == 0
-      - warps * AHEAD * PADDED <= 2048  # or the loads spill
+      - tile_bytes + 16 * 1024 <= max_shared
     sweep: false
-    each: {D: [64, 80, 96, 128], dtype: [float16, bfloat16], form: [single, general, paged]}
+    each: {D: [64, 80, 96, 128, 256], dtype: [float16, bfloat16], form: [single, general, paged], ROWS: [8, 16]}
     let:
       form: "'paged' if paged else 'single' if plain and S == 1 else 'general'"
-      teams: Hkv * cdiv(S * G, 8)
+      ROWS: 8 if S * G <= 8 else 16
+      teams: Hkv * cdiv(S * G, ROWS)
       over_Hkv: 2**32 // Hkv + 1
+      tile_bytes: (2 * stages * 16 * BLOCKS * warps + ROWS) * PADDED * 2
   # `splits` is the blocks in a cluster. Only the largest parts have room for 16.
-  cluster_{splits}x{warps}x{AHEAD}:
-    like: _warp_decode
-    product: {splits: [2, 8, 16], warps: [4, 8, 16], AHEAD: [1, 2]}
-    where: (splits, warps, AHEAD) in ((8, 4, 1), (8, 8, 2), (8, 16, 2), (2, 4, 1), (2, 8, 2), (16, 8, 2))
+  cluster_{splits}x{warps}x{stages}:
+    like: _block_decode
+    product: {splits: [2, 4, 8, 16], warps: [4, 8, 16], stages: [1, 2]}
+    where: >-
+      (warps, stages) == (4, 2) or (warps, stages) == (8, 2) and splits != 4
+      or (splits, warps, stages) in ((2, 4, 1), (8, 4, 1), (8, 16, 2))
     when: [arch == 'sm_90', splits <= 8 or units >= 132]
     dispatches:
       - name: decode
         template: cluster_decode.cu.jinja
         grid: [splits, teams, B]
         threads: 32 * warps
-        shared: warps * 8 * (PADDED + 4) * 4
-  _balanced:
-    like: _warp_decode
+        shared: tile_bytes
+  cluster_{splits}_wide:
+    like: cluster_{splits}x{warps}x{stages}
+    product: {splits: [8, 16]}
+    params: {warps: 8, stages: 2, BLOCKS: 2}
+    each: {D: [64]}
+  grid_{warps}:  # LETTERS is how many blocks' results a lane merges.
+    like: _block_decode
+    product: {warps: [4, 8]}
+    params: {stages: 2, LETTERS: 4}
+    when: [backend == 'cuda' and arch != 'sm_75', splits > 1]
+    let:
+      # On a long cache, more keys in flight than half of the device holds make the memory slower.
+      long: D > 64 and reach > 16384 and S * G <= 16 and B * teams * D >= 512
+      most: units // (2 if long else 1) // (B * teams)
+      splits: max(min(most if most < 16 else pow2(most + 1) // 2, cdiv(reach, 16 * warps), 128 if D == 64 else 64), 1)
+      lane_bits: bits(cdiv(splits, LETTERS) - 1)
+    scratch:
+      letters: {dtype: int32, shape: [B, teams, splits, ROWS, D], zeroed: true}
+    dispatches:
+      - name: decode
+        template: grid_decode.cu.jinja
+        grid: [teams, splits, B]
+        threads: 32 * warps
+        shared: tile_bytes
+        cooperative: true
+  balanced_{warps}x{stages}:
+    like: _block_decode
+    product: {warps: [4, 8], stages: [1, 2]}
+    where: warps * stages == 8
     when: backend == 'cuda' and arch != 'sm_75'
     let:
-      fill: 1 if warps == 8 else 4 if ragged and D > 64 else 3  # blocks for each multiprocessor
+      fill: 3 if ragged and B >= 8 else 1  # blocks for each multiprocessor
       wanted: max(fill * units // teams, B // 2 if ragged else 1, 1)
-      splits: clamp(wanted // B, 1, cdiv(reach, 16 * warps * AHEAD))
+      splits: clamp(wanted // B, 1, cdiv(reach, 16 * warps * stages))
       pieces: wanted + B if ragged else B * splits
     scratch:
-      partials: {dtype: float32, shape: [teams, pieces, 8, PADDED // 4, 8]}
+      partials: {dtype: float32, shape: [teams, pieces, ROWS, D // 4, 8]}
       finished: {dtype: int32, shape: [B, teams], zeroed: true}
     dispatches:
       - name: decode
         template: balanced_decode.cu.jinja
         grid: [teams, pieces]
         threads: 32 * warps
-        shared: warps * 8 * (PADDED + 4) * 4
-  balanced_4x1:
-    like: _balanced
-    params: {warps: 4, AHEAD: 1}
-  balanced_8x2:
-    like: _balanced
-    params: {warps: 8, AHEAD: 2}
+        shared: tile_bytes
 
   # One dispatch for many queries.
   flash:
@@ -195,7 +221,8 @@ variants:
       room: (units if splits == 2 else units * 10 // 11) // splits
       parts: clamp(min(room // (B * Hkv * tiles), reach // (256 * splits)), 1, 8) if parted else 1
     dispatches:
-      - name: flash
+      - &hopper_flash
+        name: flash
         template: hopper_flash.cu.jinja
         grid: [Hkv * slices * splits, tiles, B * parts]
         threads: 128 * (groups + 1)
@@ -238,6 +265,20 @@ variants:
     scratch:
       partials: {dtype: float32, shape: [B, tiles, Hkv, parts, 64 * groups, D // 4, 8], when: parts > 1}
       finished: {dtype: int32, shape: [B, tiles, Hkv, splits, 4 * groups], zeroed: true, when: parts > 1}
+  hopper_grid{groups}:  # The blocks of a cooperative launch do.
+    like: _hopper_fitted
+    product: {groups: [1, 2]}
+    params: {parted: true, LETTERS: 8}
+    when: parts > 1
+    let:
+      # Two small blocks fit on a multiprocessor. Too many for one tile spend their time on the merge.
+      room: 2 * units if groups == 1 and D == 64 and row_blocks >= 7 and row_blocks * reach >= 2**17 else units
+      parts: clamp(min(room // (B * Hkv * tiles), cdiv(reach, 128)), 1, 64 if D == 64 else 16 if S * G <= 64 else 32)
+      lane_bits: bits(cdiv(parts, LETTERS) - 1)
+    scratch:
+      letters: {dtype: int32, shape: [B, tiles, Hkv, parts, 64 * groups, D], zeroed: true}
+    dispatches:
+      - {<<: *hopper_flash, cooperative: true}
   _persistent:
     params: {KEYS: 96, slots: 6}
     when:
@@ -281,31 +322,47 @@ variants:
 # Measured on an H100. Another arch, type or head passes over the variants that do not take it.
 auto:
   # Unequal lengths are shared out on the device.
-  - {when: [ragged, B >= 8, S * G <= 8], use: balanced_4x1}
-  - {when: [ragged, B > 1, S * G <= 8], use: balanced_8x2}
+  - {when: [ragged, B > 1, S * G <= 32, 64 < D <= 128], use: balanced_8x1}
+  - {when: [ragged, B > 1, S * G <= 32], use: balanced_4x2}
   - {when: [ragged, S * G <= 64, row_blocks > 20, reach > 1024], use: hopper_split4}
-  # Up to eight rows for a KV head. Only 7 clusters of 16 blocks fit at once, or 15 of 8.
-  - {when: [S * G <= 16, clusters <= 32, reach <= 512], use: cluster_8x4x1}
-  - {when: [S * G <= 8, clusters <= 7, 1024 < reach <= 8192], use: cluster_16x8x2}
-  - {when: [S * G <= 8, clusters <= 15, "reach <= (16384 if D > 64 and clusters >= 8 else 4096)"], use: cluster_8x8x2}
-  - {when: [S * G <= 16, clusters <= 16, D == 64, reach <= 2048], use: cluster_8x8x2}
-  - {when: [S * G <= 8, clusters <= 32, reach <= 2048], use: cluster_8x4x1}
-  - {when: [S * G <= 8, 32 < clusters <= units // 2], use: cluster_2x8x2}
-  - {when: [row_blocks <= 2, reach > 8192], use: hopper_parts1x8}
-  - {when: [8 <= row_blocks <= 15, D > 64, reach > 16384, S * G <= 64], use: hopper_split8}
-  - {when: [S * G <= 8, clusters <= units // 2], use: balanced_8x2}
-  - {when: [S * G <= 8, "paged or ragged or clusters > 2 * units or D <= 64 and 10 * clusters < 9 * units"], use: balanced_4x1}
+  # Few rows. Only 7 clusters of 16 blocks fit at once, 15 of 8, or 28 of 4.
+  - {when: [few, reach <= 256, "all_teams <= (48 if D <= 128 else 28)"], use: cluster_4x4x2}
+  - {when: [few, reach <= 512, all_teams <= 15], use: cluster_8x4x2}
+  - {when: [few, reach <= 1024, all_teams <= 7], use: cluster_16x4x2}
+  - {when: [few, reach > 2048, "4 < all_teams <= 7 or 1 < all_teams <= 4 and reach <= 4096"], use: cluster_16_wide}
+  - {when: [few, "all_teams <= (3 if reach <= 4096 else 4)"], use: grid_8}
+  - {when: [few, "all_teams <= (3 if reach <= 4096 else 4)"], use: grid_4}
+  - {when: [few, all_teams <= 7], use: cluster_16x8x2}
+  - {when: [few, all_teams <= 7], use: cluster_16x4x2}
+  - {when: [few, S * G > 16, all_teams <= 40, "reach > (1024 if D > 64 else 4096)"], use: grid_8}
+  - {when: [few, S * G > 16, all_teams <= 40, "reach > (1024 if D > 64 else 4096)"], use: grid_4}
+  - {when: [few, all_teams <= 15, reach > 2048], use: cluster_8_wide}
+  - {when: [few, all_teams <= 15], use: cluster_8x8x2}
+  - {when: [few, "all_teams <= (24 if D == 64 and reach <= 4096 else 15)"], use: cluster_8x4x2}
+  - {when: [S * G <= 16, D > 64, all_teams <= 28, all_teams > 20 or reach <= 1024], use: cluster_4x4x2}
+  - {when: [few, all_teams <= 33, reach > 256], use: grid_8}
+  - {when: [few, all_teams <= 33, reach > 256], use: grid_4}
+  - {when: [few, all_teams <= 48, D == 64, reach <= 1024], use: cluster_4x4x2}
+  - {when: [few, all_teams <= units // 2, D == 64], use: cluster_2x8x2}
+  - {when: [few, "all_teams <= units // 2 or all_teams <= 200 and (D == 64 or D <= 128 and all_teams > units and reach > 256)"], use: cluster_2x4x2}
+  - {when: [S * G <= 8, D <= 128 or paged], use: balanced_4x2}
   - {when: [S * G <= 8, 2 * B * Hkv > units, not ragged], use: whole_decode}
   # Too few blocks of 64 rows to fill the device, so the keys are split.
-  - {when: [64 < D <= 128, S * G > 128, 16 <= row_blocks <= units, reach >= 2 * S, row_blocks * reach >= 2**18], use: hopper_parts2x2}
-  - {when: [row_blocks <= 7, reach > 8192], use: hopper_parts1x8}
-  - {when: [row_blocks <= 7, reach > 1024], use: hopper_split16}
+  - {when: [row_blocks <= 2, D > 64, reach > 4096], use: hopper_parts1x8}
+  - {when: [row_blocks == 16, 64 < D <= 128, 512 < reach <= 16384], use: hopper_split6}
+  - {when: [S * G > 64, D > 64, 10 <= row_blocks <= 88, reach > 2048, row_blocks * reach > 2**17], use: hopper_grid2}
+  - {when: [S * G > 64, D == 64, 7 <= row_blocks <= 104, row_blocks * reach >= 2**17], use: hopper_grid1}
+  - {when: [row_blocks <= 7, reach > 1024, "reach <= 4096 or row_blocks > 2 and reach <= 8192 or row_blocks > 4 and S * G <= 64"], use: hopper_split16}
+  - {when: [reach > 4096, "row_blocks <= (12 if S * G > 64 or D == 64 else 7)"], use: hopper_grid1}
+  - {when: [S * G > 64, D > 64, units // 2 < row_blocks <= units, reach >= 2 * S, row_blocks * reach >= 2**18], use: hopper_parts2x2}
   - {when: [row_blocks <= 15, reach > 256], use: hopper_split8}
-  - {when: [row_blocks <= 20, reach > 512], use: hopper_split6}
-  - {when: [row_blocks <= 30, reach > 512], use: hopper_split4}
-  - {when: [row_blocks <= 40, D == 64, reach > 2048], use: hopper_split6}
-  - {when: ["row_blocks <= (40 if D <= 128 else 32)", reach > 512], use: hopper_split3}
+  - {when: [row_blocks <= 16, reach > 512], use: hopper_split6}
+  - {when: [row_blocks <= 28, reach > 512], use: hopper_split4}
+  - {when: [S * G > 64, row_blocks <= 32, D == 64, reach > 512], use: hopper_split6}
+  - {when: ["row_blocks <= (40 if D <= 128 and S * G <= 64 else 32)", reach > 512], use: hopper_split3}
+  - {when: [S * G > 64, row_blocks <= 56, D <= 128, reach > 1024], use: hopper_split4}
   - {when: [row_blocks <= units // 2, reach > 512], use: hopper_split2}
+  - {when: [D == 64, S * G > 32, 2 * row_blocks <= 3 * units, "reach > max(4096, 2 * S)"], use: hopper_split2}
   - {when: [row_blocks <= units, D <= 128, S * G > 32, "reach > max(1024, 2 * S)"], use: hopper_split2}
   - {when: row_blocks <= units // 2, use: hopper_halves}
   - {when: [D == 128, row_blocks <= units, S * G > 64], use: hopper_1x128x2}
@@ -317,7 +374,7 @@ auto:
   - {use: hopper_1}
   # Where there is no sm_90 kernel.
   - {when: [S * G <= 64, 2 * B * Hkv > units, not ragged], use: whole_decode}
-  - {when: S * G <= 16, use: balanced_8x2}
+  - {when: S * G <= 16, use: balanced_4x2}
   - {when: S * G <= 64, use: split_decode}
   - {when: row_blocks > 4 * units, use: flash_long}
   - {use: flash}

@@ -1,5 +1,6 @@
-"""The `hopper_*` and `staged_*` variants, picked or not, which the interpreter cannot check."""
+"""The CUDA C++ variants, picked or not, which the interpreter cannot check."""
 
+import random
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -41,10 +42,39 @@ def test_attention_tiles_stop_at_the_cache_s_length(C, D):
     ids=str,
 )
 @pytest.mark.parametrize(
-    "glob", ["hopper_?", "hopper_split3", "hopper_parts*", "auto", "[bp]*_[42]*"]
+    "glob", ["hopper_?", "hopper_split3", "hopper_[pg]*", "auto", "[bp]*_[42]*"]
 )
 def test_attention_as_it_is_served(glob, keys):
     runner("sdpa").expect_reference({"B": 3, "C": 5000, "H": 6, "Hkv": 2} | keys, glob=glob)
+
+
+DECODES = "[bcg][alr]*"  # balanced_*, cluster_* and grid_*
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_decodes_of_any_shape(seed):
+    choose = random.Random(seed).choice
+    S, G = choose([(1, 1), (1, 7), (1, 12), (2, 4), (3, 5), (5, 8)])
+    keys = {"B": choose([1, 3]), "S": S, "C": choose([300, 1001, 5003]), "H": 2 * G, "Hkv": 2}
+    keys |= {"D": [64, 80, 96, 128, 256][seed % 5], "dtype": choose(["float16", "bfloat16"])}
+    keys |= {"page": choose([0, 16, 48]), "lengths": choose(["equal", "log_uniform"])}
+    runner("sdpa").expect_reference(keys | {"window": choose([0, 0, 290])}, glob=DECODES)
+
+
+@pytest.mark.parametrize("glob", [DECODES, "hopper_grid*"])
+def test_shared_out_keys_keep_each_fault_to_the_queries_that_see_it(glob):
+    """The sequences are empty, sound, ended by a NaN in V, and in a page outside the pool."""
+    torch.manual_seed(0)
+    q = torch.randn(4, 2, 4, 64, dtype=torch.float16)
+    k, v = torch.randn(2, 256, 16, 1, 64, dtype=torch.float16)
+    lengths, table = torch.tensor([0, 1000, 500, 700]).int(), torch.arange(256).view(4, 64).int()
+    v[table[2, 499 // 16], 499 % 16], table[3, 20] = torch.nan, 256
+    exact = attention(q, k, v, 0, 0.125, torch.float64, lengths, table).half()
+    assert exact.isnan().flatten(2).all(2).tolist() == [[0, 0], [0, 0], [0, 1], [1, 1]]
+    keys = {"B": 4, "S": 2, "C": 1024, "H": 4, "Hkv": 1, "page": 16, "lengths": "uniform"}
+    inputs = (q, k, v, 1022, None, 0.125, lengths, table, (0, True))
+    for _, out in runner("sdpa").outputs(keys, inputs, glob):
+        torch.testing.assert_close(out.cpu(), exact, atol=5e-4, rtol=2e-3, equal_nan=True)
 
 
 @pytest.mark.parametrize("B", [1, 2])

@@ -55,8 +55,9 @@ def test_head_major_and_misaligned_caches_are_read_in_place():
     assert_right(out, q, k, v, 1023)
 
 
-def test_one_graph_follows_a_decode_loop():
-    q, k, v = make(capacity=4096)
+@pytest.mark.parametrize("Hkv", [8, 1])
+def test_one_graph_follows_a_decode_loop(Hkv):
+    q, k, v = make(capacity=4096, Hkv=Hkv)
     position = torch.zeros(1, dtype=torch.int64, device="cuda")
     sdpa(q, k, v, position)
     graph = torch.cuda.CUDAGraph()
@@ -101,8 +102,9 @@ def test_nan_in_v_reaches_only_the_queries_that_see_it(S, capacity):
     torch.testing.assert_close(out[:, :unharmed], clean[:, :unharmed], atol=1e-3, rtol=2e-3)
 
 
-def test_streams_threads_and_graphs_share_no_scratch():
-    work = [make(capacity=4096) for _ in range(4)]
+@pytest.mark.parametrize("Hkv", [8, 2])  # Two heads' blocks wait for each other.
+def test_streams_threads_and_graphs_share_no_scratch(Hkv):
+    work = [make(capacity=8192, Hkv=Hkv) for _ in range(4)]
     alone = [sdpa(*inputs) for inputs in work]
     graphs = [torch.cuda.CUDAGraph() for _ in work]
     captured = []

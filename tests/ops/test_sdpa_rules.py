@@ -1,5 +1,7 @@
+import math
 import random
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -23,9 +25,9 @@ def pick(kernels, keys, target=H100):
     ("keys", "variant"),
     [
         ({"C": 4096, "H": 15, "Hkv": 15, "D": 128}, "cluster_8x8x2"),
-        ({"C": 4096, "H": 16, "Hkv": 16, "D": 128}, "balanced_8x2"),
-        ({"C": 4096, "S": 4, "H": 24, "D": 128}, "hopper_split8"),
-        ({"C": 1024, "B": 2, "H": 24, "D": 128}, "cluster_8x4x1"),
+        ({"C": 4096, "H": 16, "Hkv": 16, "D": 128}, "grid_8"),
+        ({"C": 4096, "S": 32, "H": 24, "D": 128}, "hopper_split6"),
+        ({"C": 1024, "B": 2, "H": 24, "D": 128}, "cluster_4x4x2"),
     ],
 )
 def test_no_sixteenth_cluster_waits_for_whole_multiprocessors(kernels, keys, variant):
@@ -46,6 +48,20 @@ def test_a_long_cache_is_spread_over_the_device_whatever_the_heads(kernels):
         (dispatch,) = pick(kernels, keys).dispatches
         x, y, z = dispatch.grid
         assert x * y * z >= 60, keys
+
+
+@pytest.mark.parametrize("units", [132, 114, 78])
+def test_a_cooperative_launch_has_no_more_blocks_than_run_at_once(kernels, units):
+    target, seen = replace(H100, units=units), set()
+    for keys in map(random_keys, range(150)):
+        plan = pick(kernels, keys, target)
+        (dispatch,) = plan.dispatches
+        options = dict(dispatch.kernel.options)
+        if options.get("cooperative"):
+            seen.add(plan.variant)
+            two_fit = plan.variant == "hopper_grid1" and 2 * options["shared"] < 220 * 1024
+            assert math.prod(dispatch.grid) <= units * (1 + two_fit), keys
+    assert seen == {"grid_4", "grid_8", "hopper_grid1", "hopper_grid2"}
 
 
 @pytest.mark.parametrize("arch", ["sm_75", "sm_89", "gfx90a"])
