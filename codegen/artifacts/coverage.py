@@ -70,9 +70,10 @@ def coverage(variant_set: VariantSet, target: Target) -> Coverage:
         return covered
     every_case = [*sets.get("default", []), *(case for group in sets.values() for case in group)]
     for_other_devices = {
-        rule.use
+        name
         for rule in variant_set.rules.get(target.family, [])
         if any(condition.names & set(TRAIT_NAMES) for condition in rule.when)
+        for name in rule.variants
     }
     for name in variant_set.table(target).variants:
         if not _suits(variant_set, name, target):

@@ -54,11 +54,17 @@ def read_config_lines(path: Path) -> list[gemm_config.Entry]:
 
 
 def _rule(step: ast.AST, path: Path) -> Iterator[Rule]:
+    def parsed(part: ast.expr) -> Expression:
+        return Expression(Node(ast.unparse(part), f"{path}:{part.lineno}"))
+
     match step:
         case ast.Expr(ast.Yield(ast.Constant(str(use)))):
             yield Rule((), use)
         case ast.If(test, [ast.Expr(ast.Yield(ast.Constant(str(use))))], []):
-            yield Rule((Expression(Node(ast.unparse(test), f"{path}:{step.lineno}")),), use)
+            yield Rule((parsed(test),), use)
+        case ast.If(test, [ast.Expr(ast.YieldFrom(ast.Call(_, [ast.Dict(keys, costs)])))], []):
+            names = [convert(ast.literal_eval(key or ""), str, str(path)) for key in keys]
+            yield Rule((parsed(test),), "*", dict(zip(names, map(parsed, costs), strict=True)))
 
 
 @contextlib.contextmanager

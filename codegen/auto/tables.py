@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from wavebench.codegen.base.dtypes import DTYPES
@@ -10,6 +11,7 @@ from wavebench.codegen.base.errors import suggest
 from wavebench.codegen.plan.backends import BACKENDS, CPU, SHADER
 from wavebench.codegen.spec.expressions import FUNCTIONS, Expression, expression_list
 from wavebench.codegen.spec.templates import INCLUDES, environment
+from wavebench.codegen.spec.variants import Variant
 from wavebench.codegen.spec.yaml_tree import Node
 from wavebench.codegen.tuning import schema
 from wavebench.codegen.tuning.entries import TunedEntry
@@ -19,22 +21,47 @@ from wavebench.codegen.tuning.lookup import TunedTable
 @dataclass(frozen=True)
 class Rule:
     when: tuple[Expression, ...]
-    use: str
+    use: str  # With `costs`, the glob that found them.
+    costs: Mapping[str, Expression] = field(default_factory=dict)  # by variant
 
     @classmethod
-    def parse(cls, node: Node, names: Collection[str], variants: Collection[str]) -> "Rule":
-        node.mapping(("when", "use"))
+    def parse(cls, node: Node, names: Collection[str], variants: Mapping[str, Variant]) -> "Rule":
+        node.mapping(("when", "use", "cost"))
         rule = cls(expression_list(node.get("when")), node.need("use").text())
         for condition in rule.when:
             condition.check(names)
-        if rule.use not in variants:
+        ranks = "cost" in node.mapping()
+        found = [name for name in variants if fnmatchcase(name, rule.use)]
+        if not found:
             node.need("use").fail(f"no variant {rule.use!r}; {suggest(rule.use, variants)}")
-        return rule
+        if not ranks and rule.use not in variants:
+            node.need("use").fail(f"{rule.use!r} is a glob, so the rule needs a `cost` to rank by")
+        costs = {name: _cost(node.get("cost"), variants[name], names) for name in found if ranks}
+        return replace(rule, costs=costs)
+
+    @property
+    def variants(self) -> list[str]:
+        return list(self.costs) or [self.use]
+
+    def choices(self, scope: Mapping[str, Any]) -> list[str]:
+        if not all(holds(scope) for holds in self.when):
+            return []
+        return sorted(self.costs, key=lambda name: self.costs[name].number(scope)) or [self.use]
 
     @property
     def condition(self) -> str:
         texts = (condition.text for condition in self.when)
         return " and ".join(f"({t})" if re.search(r"\b(or|if)\b", t) else t for t in texts)
+
+
+def _cost(node: Node, variant: Variant, names: Collection[str]) -> Expression:
+    """With the variant's own values written out, since a table stands alone."""
+    texts = {name: repr(value) for name, value in variant.params.items()}
+    for name, expression in variant.let.items():
+        texts[name] = expression.with_names_replaced(texts)
+    cost = Expression(node)
+    cost.check([*names, *texts])
+    return Expression(Node(cost.with_names_replaced(texts), node.place))
 
 
 @dataclass(frozen=True)
@@ -58,16 +85,16 @@ class DispatchTable:
     @property
     def variants(self) -> list[str]:
         """Those that the rules name."""
-        return list(dict.fromkeys(rule.use for rule in self.rules))
+        return list(dict.fromkeys(name for rule in self.rules for name in rule.variants))
 
     def choices(self, scope: Mapping[str, Any]) -> Iterator[str]:
         """By the rules alone, best first."""
-        return (rule.use for rule in self.rules if all(holds(scope) for holds in rule.when))
+        return (name for rule in self.rules for name in rule.choices(scope))
 
     def to_python(self) -> str:
         """A module for other programs to import. `read_table` reads it back."""
-        conditions = [condition for rule in self.rules for condition in rule.when]
-        words = {word for condition in conditions for word in re.findall(r"\w+", condition.text)}
+        expressions = [each for rule in self.rules for each in (*rule.when, *rule.costs.values())]
+        words = {word for each in expressions for word in re.findall(r"\w+", each.text)}
         jinja = environment(INCLUDES)
         jinja.filters["literal"] = ascii
         return jinja.get_template("dispatch_table.py.jinja").render(
@@ -75,7 +102,8 @@ class DispatchTable:
             title=f"wave{self.wave} devices" if self.wave else "Vulkan devices",
             wave=self.wave,
             rules=self.rules,
-            names=sorted({name for condition in conditions for name in condition.names}),
+            variants=self.variants,
+            names=sorted({name for each in expressions for name in each.names}),
             functions=sorted(words & set(FUNCTIONS)),
             dtypes=sorted(words & set(DTYPES)),
         )

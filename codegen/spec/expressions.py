@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -42,6 +43,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 # Element types stand for their own names, so that `dtype == float32` needs no quotes.
 BUILTINS: dict[str, Any] = {**FUNCTIONS, **{name: name for name in DTYPES}}
 _GLOBALS = {"__builtins__": {}, **BUILTINS}
+_WORD = re.compile(r"""'(?:\\.|[^'])*'|"(?:\\.|[^"])*"|\w+""")  # A string is one word.
 _SYNTAX = (
     *(ast.Expression, ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call),
     *(ast.Name, ast.Constant, ast.Tuple, ast.List, ast.Subscript, ast.Load),
@@ -83,6 +85,20 @@ class Expression:
         if not isinstance(value, int) or value < 0:
             raise InputError(f"{self.place}: {self.explain(scope)} is {value!r}, not a count")
         return int(value)
+
+    def number(self, scope: Mapping[str, Any]) -> float:
+        value = self(scope)
+        if not isinstance(value, int | float):
+            raise InputError(f"{self.place}: {self.explain(scope)} is {value!r}, not a number")
+        return value
+
+    def with_names_replaced(self, texts: Mapping[str, str]) -> str:
+        """Its text, with other expressions' in place of those names."""
+
+        def replaced(word: re.Match[str]) -> str:
+            return f"({texts[word[0]]})" if word[0] in self.names and word[0] in texts else word[0]
+
+        return _WORD.sub(replaced, self.text)
 
     def explain(self, scope: Mapping[str, Any]) -> str:
         """The expression with the values that it saw: `S == 1 (S = 128)`."""
