@@ -53,17 +53,25 @@ variants:
       - {<<: *few_rows, name: decode, template: decode_q4.cu.jinja}
   hopper_{ROWS}x{CHANNELS}x{DEPTH}:
     like: _cuda
-    product: {ROWS: [16, 32, 64, 128, 176, 256], CHANNELS: [64, 128, 192], DEPTH: [128, 256]}
+    product: {ROWS: &heights [16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 256], CHANNELS: [64, 128, 192], DEPTH: [128, 256]}
     where:
       - &depth DEPTH == (256 if ROWS <= 64 and ROWS * CHANNELS <= 8192 else 128)
-      - CHANNELS == 128 or (ROWS, CHANNELS) == (64, 64) or CHANNELS == 192 and 32 <= ROWS <= 128
+      - &shapes CHANNELS == 128 or (ROWS <= 64 if CHANNELS == 64 else ROWS in (32, 64, 96, 128, 160, 176))
     params: {SPLITS: 1}
     when: [arch == 'sm_90', N % (16 if zero_points else 8) == 0]
     let:
       row_tiles: cdiv(M, ROWS)
+      height: cdiv(M, row_tiles)
       tiles: row_tiles * cdiv(N, CHANNELS)
       in_turns: SPLITS == 1 and CHANNELS > 64
       groups: cdiv(group - gcd(group, 128) + DEPTH, group)  # that a stage may touch
+      # The parts of its time, fitted to an H100's. Products slow as more multiprocessors are busy.
+      turns: cdiv(tiles * SPLITS, units)
+      column_ps: CHANNELS * max(12 + 0.159 * ROWS, 0.249 * ROWS) + (2 * ROWS if CHANNELS == 64 else 0)
+      products_us: cdiv(K, DEPTH * SPLITS) * DEPTH * column_ps * (turns + 0.2 * tiles * SPLITS / units) / 1e6
+      memory_us: K * N / 6.2e6
+      turns_us: turns * ROWS * CHANNELS / 24000 + (0 if in_turns else 2.5 * (turns - 1))
+      exchange_us: 0.16 + ROWS * (238 if CHANNELS == 64 else CHANNELS) * (1 - 1 / SPLITS) / 12700 if SPLITS > 1 else 0
     dispatches:
       - name: matmul
         template: hopper_q4.cu.jinja
@@ -74,18 +82,18 @@ variants:
         threads: 2 * max(CHANNELS, 128) + (128 if ROWS > 128 else 32)
         shared: 227 * 1024
         maps:
-          x_boxes: {of: x, box: [ROWS, 64], swizzle: 128, line: 128}
+          x_boxes: {of: x, box: [height, 64], swizzle: 128, line: 128}
           weight_boxes: {of: weight, box: [CHANNELS, DEPTH // 4], swizzle: DEPTH // 2, line: 128}
           scale_boxes: {of: scales, box: [groups, CHANNELS]}
           zero_boxes: {of: zeros, box: [groups, CHANNELS]}
   hopper_{ROWS}x{CHANNELS}x{DEPTH}_split{SPLITS}:  # The blocks of a cluster share K.
     like: hopper_{ROWS}x{CHANNELS}x{DEPTH}
-    product: {ROWS: [16, 32, 64, 128], CHANNELS: [64, 128, 192], DEPTH: [128, 256], SPLITS: [2, 3, 4]}
-    where: [*depth, CHANNELS > 64 or ROWS <= 64, CHANNELS < 192 or SPLITS == 2 and ROWS >= 32]
+    product: {ROWS: *heights, CHANNELS: [64, 128, 192], DEPTH: [128, 256], SPLITS: [2, 3, 4]}
+    where: [*depth, *shapes, "SPLITS == 2 or CHANNELS < 192 and ROWS not in (176, 208)"]
     when:
       - K > (SPLITS - 1) * DEPTH
       # All at once. Clusters of more than two cannot use every multiprocessor.
-      - tiles * SPLITS <= (units if SPLITS == 2 else 0.85 * units)
+      - tiles * SPLITS <= (units if SPLITS == 2 else 0.87 * units)
 
 auto:
   - {when: [K >= 4096, N <= 32 * units], use: decode_16}
@@ -94,49 +102,9 @@ auto:
   - {when: [M <= 8, N <= 32 * units], use: skinny_1x16}
   - {when: [M <= 8, N <= 64 * units], use: skinny_1x8}
   - {when: [K <= 2048, "cdiv(M, 16) * N <= 16 * units"], use: skinny_1x16}
-  # The first whose blocks all run at once, in the order of a block's time on an H100. Sums of many
-  # rows are worth exchanging only after many columns.
-  - {use: hopper_16x64x256_split4}
-  - {use: hopper_32x64x256_split4}
-  - {when: K >= 4096, use: hopper_64x64x256_split4}
-  - {use: hopper_16x64x256_split3}
-  - {use: hopper_32x64x256_split3}
-  - {use: hopper_16x128x256_split4}
-  - {use: hopper_32x128x256_split4}
-  - {use: hopper_16x64x256_split2}
-  - {use: hopper_16x128x256_split3}
-  - {when: K >= 3072, use: hopper_64x64x256_split3}
-  - {use: hopper_32x64x256_split2}
-  - {use: hopper_32x128x256_split3}
-  - {use: hopper_64x128x256_split4}
-  - {use: hopper_16x128x256_split2}
-  - {when: K >= 2048, use: hopper_64x64x256_split2}
-  - {use: hopper_64x128x256_split3}
-  - {use: hopper_32x128x256_split2}
-  - {when: K >= 3072, use: hopper_128x128x128_split4}
-  - {when: K >= 3072, use: hopper_64x128x256_split2}
-  - {when: "cdiv(M, 64) * cdiv(N, 64) <= units", use: hopper_64x64x256}
-  - {use: hopper_128x128x128_split3}
-  - {use: hopper_32x192x256_split2}
-  - {use: hopper_64x192x128_split2}
-  - {when: "cdiv(M, 16) * cdiv(N, 128) <= units", use: hopper_16x128x256}
-  - {use: hopper_128x128x128_split2}
-  - {when: "cdiv(M, 32) * cdiv(N, 128) <= units", use: hopper_32x128x256}
-  - {when: "cdiv(M, 64) * cdiv(N, 128) <= units", use: hopper_64x128x256}
-  - {when: K >= 2048, use: hopper_128x192x128_split2}
-  - {when: "cdiv(M, 32) * cdiv(N, 192) <= units", use: hopper_32x192x256}
-  - {when: "cdiv(M, 128) * cdiv(N, 128) <= units", use: hopper_128x128x128}
-  - {when: "cdiv(M, 64) * cdiv(N, 192) <= units", use: hopper_64x192x128}
-  - {when: "cdiv(M, 176) * cdiv(N, 128) <= units", use: hopper_176x128x128}
-  - {when: "cdiv(M, 128) * cdiv(N, 192) <= units", use: hopper_128x192x128}
-  # Several turns. A factor is the 256 x 128 tile's time over this one's.
-  - {when: M <= 16, use: hopper_16x128x256}
-  - {when: M <= 32, use: hopper_32x128x256}
-  - {when: M <= 64, use: hopper_64x128x256}
-  - {when: "cdiv(cdiv(M, 128) * cdiv(N, 128), units) < 1.45 * cdiv(cdiv(M, 256) * cdiv(N, 128), units)", use: hopper_128x128x128}
-  - {when: "cdiv(cdiv(M, 176) * cdiv(N, 128), units) < 1.33 * cdiv(cdiv(M, 256) * cdiv(N, 128), units)", use: hopper_176x128x128}
-  - {when: "cdiv(cdiv(M, 128) * cdiv(N, 192), units) < 1.3 * cdiv(cdiv(M, 256) * cdiv(N, 128), units)", use: hopper_128x192x128}
-  - {use: hopper_256x128x128}
+  - when: [arch == 'sm_90', aligned == 16, N % 2 == 0]
+    use: hopper_*
+    cost: (products_us**4 + memory_us**4)**0.25 + turns_us + exchange_us
   # Other GPUs.
   - {when: M <= 8, use: skinny_1x8}
   - {use: skinny_2x8}

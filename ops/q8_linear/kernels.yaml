@@ -75,8 +75,8 @@ variants:
         threads: 32 * warps
         shared: warps * 8 * TILES * (16 * SLABS + 4) * 4
   hopper_{ROWS}x{CHANNELS}:
-    product: {ROWS: [32, 64, 128, 176, 256], CHANNELS: [64, 128, 192]}
-    where: ROWS <= 128 or CHANNELS == 128
+    product: {ROWS: &heights [16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 256], CHANNELS: [64, 128, 192]}
+    where: &shapes CHANNELS == 128 or (ROWS <= 128 if CHANNELS == 64 else ROWS in (32, 64, 96, 128, 160, 176))
     params: {SPLITS: 1}
     when: [arch == 'sm_90', aligned == 16, N % 2 == 0]
     sweep: false
@@ -84,8 +84,16 @@ variants:
     let:
       DEPTH: 64 if ROWS == 256 else 128
       row_tiles: cdiv(M, ROWS)
+      height: cdiv(M, row_tiles)
       tiles: row_tiles * cdiv(N, CHANNELS)
       in_turns: SPLITS == 1 and CHANNELS > 64
+      # The parts of its time, fitted to an H100's. Products slow as more multiprocessors are busy.
+      turns: cdiv(tiles * SPLITS, units)
+      column_ps: CHANNELS * max(20.7 + 0.142 * ROWS, 0.258 * ROWS) + (3.7 * ROWS if CHANNELS == 64 else 0)
+      products_us: cdiv(K, DEPTH * SPLITS) * DEPTH * column_ps * (turns + 0.156 * tiles * SPLITS / units) / 1e6
+      memory_us: K * N / 3.3e6
+      turns_us: turns * ROWS * CHANNELS / 48000 + (0 if in_turns else 2.5 * (turns - 1))
+      exchange_us: 0.16 + ROWS * (150 if CHANNELS == 64 else CHANNELS) * (1 - 1 / SPLITS) / 7800 if SPLITS > 1 else 0
     dispatches:
       - name: matmul
         template: hopper_matmul.cu.jinja
@@ -96,16 +104,16 @@ variants:
         threads: 2 * max(CHANNELS, 128) + (128 if ROWS > 128 else 32)
         shared: 227 * 1024
         maps:
-          x_boxes: {of: x, box: [ROWS, 64], swizzle: 128, line: 128}
+          x_boxes: {of: x, box: [height, 64], swizzle: 128, line: 128}
           weight_boxes: {of: weight, box: [CHANNELS, DEPTH], swizzle: DEPTH, line: 128}
   hopper_{ROWS}x{CHANNELS}_split{SPLITS}:  # The blocks of a cluster share K.
     like: hopper_{ROWS}x{CHANNELS}
-    product: {ROWS: [32, 64, 128, 256], CHANNELS: [64, 128, 192], SPLITS: [2, 3, 4]}
-    where: [CHANNELS < 192 or SPLITS == 2, "ROWS < 256 or (CHANNELS, SPLITS) == (128, 2)"]
+    product: {ROWS: *heights, CHANNELS: [64, 128, 192], SPLITS: [2, 3, 4]}
+    where: [*shapes, "SPLITS == 2 or CHANNELS < 192 and ROWS not in (176, 208)"]
     when:
       - K > (SPLITS - 1) * DEPTH
       # All at once. Clusters of more than two cannot use every multiprocessor.
-      - tiles * SPLITS <= (units if SPLITS == 2 else 0.85 * units)
+      - tiles * SPLITS <= (units if SPLITS == 2 else 0.87 * units)
 
 auto:
   - {when: [M == 1, "N <= 24 * units or arch != 'sm_90'"], use: gemv}
@@ -113,42 +121,9 @@ auto:
   - {when: [M <= 8 or M <= 16 and K <= 2048, N <= 32 * units], use: skinny_1x16x1}
   - {when: [M <= 8 or M <= 16 and N <= 64 * units, K <= 2560, N <= 80 * units], use: skinny_1x8x1}
   - {when: M <= 8, use: skinny_1x8x2}
-  # The first whose blocks all run at once, in the order of a block's time on an H100. Sums of many
-  # rows are worth exchanging only after many columns.
-  - {use: hopper_32x64_split4}
-  - {when: K >= 4096, use: hopper_64x64_split4}
-  - {use: hopper_32x64_split3}
-  - {when: K >= 3072, use: hopper_64x64_split3}
-  - {use: hopper_32x64_split2}
-  - {use: hopper_64x128_split4}
-  - {when: K >= 2048, use: hopper_64x64_split2}
-  - {use: hopper_32x128_split3}
-  - {use: hopper_64x128_split3}
-  - {when: "cdiv(M, 32) * cdiv(N, 64) <= units", use: hopper_32x64}
-  - {when: K >= 3072, use: hopper_128x128_split4}
-  - {when: K >= 3072, use: hopper_128x64_split2}
-  - {when: "cdiv(M, 64) * cdiv(N, 64) <= units", use: hopper_64x64}
-  - {when: K >= 3072, use: hopper_128x128_split3}
-  - {use: hopper_64x128_split2}
-  - {use: hopper_32x192_split2}
-  - {when: [K < 3072, "cdiv(M, 128) * cdiv(N, 64) <= units"], use: hopper_128x64}
-  - {use: hopper_128x128_split2}
-  - {use: hopper_64x192_split2}
-  - {when: "cdiv(M, 32) * cdiv(N, 128) <= units", use: hopper_32x128}
-  - {when: "cdiv(M, 64) * cdiv(N, 128) <= units", use: hopper_64x128}
-  - {use: hopper_128x192_split2}
-  - {when: K >= 2048, use: hopper_256x128_split2}
-  - {when: "cdiv(M, 128) * cdiv(N, 128) <= units", use: hopper_128x128}
-  - {when: "cdiv(M, 32) * cdiv(N, 192) <= units", use: hopper_32x192}
-  - {when: "cdiv(M, 64) * cdiv(N, 192) <= units", use: hopper_64x192}
-  - {when: "cdiv(M, 176) * cdiv(N, 128) <= units", use: hopper_176x128}
-  - {when: "cdiv(M, 128) * cdiv(N, 192) <= units", use: hopper_128x192}
-  # Several turns. A factor is the 256 x 128 tile's time over this one's.
-  - {when: M <= 32, use: hopper_32x128}
-  - {when: M <= 64, use: hopper_64x128}
-  - {when: "cdiv(cdiv(M, 128) * cdiv(N, 128), units) < 1.45 * cdiv(cdiv(M, 256) * cdiv(N, 128), units)", use: hopper_128x128}
-  - {when: "cdiv(cdiv(M, 176) * cdiv(N, 128), units) < 1.3 * cdiv(cdiv(M, 256) * cdiv(N, 128), units)", use: hopper_176x128}
-  - {use: hopper_256x128}
+  - when: [arch == 'sm_90', aligned == 16, N % 2 == 0, dtype != float32]
+    use: hopper_*
+    cost: (products_us**4 + memory_us**4)**0.25 + turns_us + exchange_us
   # Other GPUs.
   - {when: [M <= 32, "cdiv(M, 16) * N <= 32 * units"], use: skinny_1x16x1}
   - {when: [M <= 32, N <= 32 * units], use: skinny_1x8x1}

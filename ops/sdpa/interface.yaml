@@ -49,6 +49,7 @@ derived:
   clusters: B * Hkv * cdiv(S * G, 8)
   all_teams: B * Hkv * cdiv(S * G, 16)  # A team of decode blocks has up to 16 rows of a KV head.
   row_blocks: B * Hkv * cdiv(S * G, 64)
+  pair_blocks: B * Hkv * cdiv(S * G, 128)
   # Whether teams are the quicker way. Those of one KV head all read its keys.
   few: >-
     S * G <= 16

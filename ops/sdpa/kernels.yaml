@@ -350,11 +350,11 @@ auto:
   # Too few blocks of 64 rows to fill the device, so the keys are split.
   - {when: [row_blocks <= 2, D > 64, reach > 4096], use: hopper_parts1x8}
   - {when: [row_blocks == 16, 64 < D <= 128, 512 < reach <= 16384], use: hopper_split6}
-  - {when: [S * G > 64, D > 64, 10 <= row_blocks <= 88, reach > 2048, row_blocks * reach > 2**17], use: hopper_grid2}
+  - {when: [S * G > 64, D > 64, row_blocks >= 10, 3 * pair_blocks <= units, reach > 2048, row_blocks * reach > 2**17], use: hopper_grid2}
   - {when: [S * G > 64, D == 64, 7 <= row_blocks <= 104, row_blocks * reach >= 2**17], use: hopper_grid1}
   - {when: [row_blocks <= 7, reach > 1024, "reach <= 4096 or row_blocks > 2 and reach <= 8192 or row_blocks > 4 and S * G <= 64"], use: hopper_split16}
   - {when: [reach > 4096, "row_blocks <= (12 if S * G > 64 or D == 64 else 7)"], use: hopper_grid1}
-  - {when: [S * G > 64, D > 64, units // 2 < row_blocks <= units, reach >= 2 * S, row_blocks * reach >= 2**18], use: hopper_parts2x2}
+  - {when: [S * G > 64, D > 64, units // 4 < pair_blocks <= units // 2, reach >= 2 * S, row_blocks * reach >= 2**18], use: hopper_parts2x2}
   - {when: [row_blocks <= 15, reach > 256], use: hopper_split8}
   - {when: [row_blocks <= 16, reach > 512], use: hopper_split6}
   - {when: [row_blocks <= 28, reach > 512], use: hopper_split4}
@@ -362,6 +362,10 @@ auto:
   - {when: ["row_blocks <= (40 if D <= 128 and S * G <= 64 else 32)", reach > 512], use: hopper_split3}
   - {when: [S * G > 64, row_blocks <= 56, D <= 128, reach > 1024], use: hopper_split4}
   - {when: [row_blocks <= units // 2, reach > 512], use: hopper_split2}
+  # A little more than the device holds at once, in smaller pieces.
+  - {when: [S * G > 64, D <= 128, units < row_blocks <= 1.2 * units, "reach >= max(4096, 2 * S)"], use: hopper_split3}
+  - {when: [S * G > 64, 64 < D <= 128, units < pair_blocks <= 1.5 * units, "reach >= max(4096, 2 * S)"], use: hopper_parts2x2}
+  - {when: [D == 64, "units < B * Hkv * cdiv(S * G, 192)", S * G > 128, row_blocks <= 3 * units, "reach >= max(4096, 2 * S)"], use: hopper_split2}
   - {when: [D == 64, S * G > 32, 2 * row_blocks <= 3 * units, "reach > max(4096, 2 * S)"], use: hopper_split2}
   - {when: [row_blocks <= units, D <= 128, S * G > 32, "reach > max(1024, 2 * S)"], use: hopper_split2}
   - {when: row_blocks <= units // 2, use: hopper_halves}

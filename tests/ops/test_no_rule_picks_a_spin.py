@@ -1,6 +1,6 @@
 """A kernel that waits for other workgroups counts on an order of launch that no vendor documents.
 
-Only a measurement on the device may pick one.
+Only a measurement on the device may pick one, unless a cooperative launch runs them all at once.
 """
 
 import re
@@ -20,16 +20,22 @@ def spins(variant_set, name):
     return any(SPINS.search(source.text) for source in sources)
 
 
+def cooperative(variant_set, name):
+    options = (each.options for each in variant_set.variants[CUDA.family][name].dispatches)
+    return all("cooperative" in each and each["cooperative"]({}) for each in options)
+
+
 @pytest.mark.parametrize("operator", sorted(ops.benchmarks()))
 def test_no_rule_names_a_variant_that_spins(operator):
     variant_set = kernels_of(operator)
-    named = {rule.use for rule in variant_set.rules[CUDA.family]}
+    named = {name for rule in variant_set.rules[CUDA.family] for name in rule.variants}
     assert named
-    assert [name for name in named if spins(variant_set, name)] == []
+    assert [n for n in named if not cooperative(variant_set, n) and spins(variant_set, n)] == []
 
 
 @pytest.mark.parametrize(
-    ("operator", "name"), [("sdpa", "mailbox_decode"), ("q8_linear", "split_k")]
+    ("operator", "name"),
+    [("sdpa", "mailbox_decode"), ("sdpa", "grid_8"), ("q8_linear", "split_k")],
 )
 def test_a_variant_that_spins_is_recognised(operator, name):
     assert spins(kernels_of(operator), name)
