@@ -46,7 +46,7 @@ derived:
   table_row: capacity // page if paged else 0
   pages: B * table_row if paged else B
   page_rows: page or capacity
-  clusters: B * Hkv * cdiv(S * G, 8)
+  clusters: B * Hkv * cdiv(S * G, 8)  # for users' own rules
   all_teams: B * Hkv * cdiv(S * G, 16)  # A team of decode blocks has up to 16 rows of a KV head.
   row_blocks: B * Hkv * cdiv(S * G, 64)
   pair_blocks: B * Hkv * cdiv(S * G, 128)
