@@ -30,14 +30,15 @@ class Rule:
         rule = cls(expression_list(node.get("when")), node.need("use").text())
         for condition in rule.when:
             condition.check(names)
-        ranks = "cost" in node.mapping()
         found = [name for name in variants if fnmatchcase(name, rule.use)]
         if not found:
             node.need("use").fail(f"no variant {rule.use!r}; {suggest(rule.use, variants)}")
-        if not ranks and rule.use not in variants:
+        if "cost" in node.mapping():
+            cost = Expression(node.get("cost"))
+            return replace(rule, costs={name: _cost(cost, variants[name], names) for name in found})
+        if rule.use not in variants:
             node.need("use").fail(f"{rule.use!r} is a glob, so the rule needs a `cost` to rank by")
-        costs = {name: _cost(node.get("cost"), variants[name], names) for name in found if ranks}
-        return replace(rule, costs=costs)
+        return rule
 
     @property
     def variants(self) -> list[str]:
@@ -54,14 +55,13 @@ class Rule:
         return " and ".join(f"({t})" if re.search(r"\b(or|if)\b", t) else t for t in texts)
 
 
-def _cost(node: Node, variant: Variant, names: Collection[str]) -> Expression:
+def _cost(cost: Expression, variant: Variant, names: Collection[str]) -> Expression:
     """With the variant's own values written out, since a table stands alone."""
     texts = {name: repr(value) for name, value in variant.params.items()}
     for name, expression in variant.let.items():
         texts[name] = expression.with_names_replaced(texts)
-    cost = Expression(node)
     cost.check([*names, *texts])
-    return Expression(Node(cost.with_names_replaced(texts), node.place))
+    return Expression(Node(cost.with_names_replaced(texts), cost.place))
 
 
 @dataclass(frozen=True)
