@@ -101,7 +101,7 @@ variants:
           - min(tiles, units) if in_turns else SPLITS
           - 1 if in_turns else row_tiles
           - 1 if in_turns else cdiv(N, CHANNELS)
-        threads: 2 * max(CHANNELS, 128) + (128 if ROWS > 128 else 32)
+        threads: 2 * max(CHANNELS, 128) + (128 if ROWS * CHANNELS > 16384 else 32)
         shared: 227 * 1024
         maps:
           x_boxes: {of: x, box: [height, 64], swizzle: 128, line: 128}
