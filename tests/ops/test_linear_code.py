@@ -46,7 +46,7 @@ def test_no_product_is_in_flight_when_triton_reuses_its_registers(tmp_path):
     ("op", "variant", "keys", "batches"),
     [
         ("q8_linear", "hopper_256x128", {}, 2),
-        ("q8_linear", "hopper_128x64_split2", {}, 2),
+        ("q8_linear", "hopper_128x64_split2", {}, 4),
         ("q4_linear", "hopper_32x128x256_split3", {}, 8),
         ("q4_linear", "hopper_256x128x128", {"K": 960, "group": 96, "zero_points": True}, 4),
     ],
@@ -57,6 +57,13 @@ def test_the_assembler_lets_the_cuda_kernel_s_products_overlap(
     """A branch in the wrong place makes it wait for each one, with no error."""
     code = disassembly(dispatch_of(op, variant, **keys), tmp_path)
     assert re.findall(WAIT, code) == ["0x1"] * batches + ["0x0"]
+
+
+@pytest.mark.parametrize("variant", ["hopper_128x192", "hopper_176x192"])
+def test_the_widest_tiles_spill_no_register(variant, tmp_path):
+    code = disassembly(dispatch_of("q8_linear", variant, dtype="bfloat16"), tmp_path)
+    assert "USETMAXREG" in code
+    assert not re.search(r"\bSTL\b", code)
 
 
 @pytest.mark.parametrize("op", ["q8_linear", "q4_linear"])
