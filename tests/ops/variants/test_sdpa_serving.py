@@ -17,21 +17,21 @@ def column(values, *shape):
     return torch.tensor(values, dtype=torch.float32).view(*shape, 1, 1).repeat(1, 1, 1, 4)
 
 
-def expect(v, expected, S=1, C=None, lengths=None, table=None, window=0, causal=True):
+def expect(v, expected, S=1, C=None, lengths=None, table=None, window=0, causal=True, H=2):
     """`expected` has a list of S values for each sequence. K is NaN only in unused slots."""
     B, page = len(expected), 0 if table is None else v.shape[1]
     capacity = v.shape[1] if table is None else page * len(table[0])
     C = C or capacity
-    keys = {"B": B, "S": S, "C": C, "capacity": capacity, "H": 2, "Hkv": 1, "D": 4, "page": page}
+    keys = {"B": B, "S": S, "C": C, "capacity": capacity, "H": H, "Hkv": 1, "D": 4, "page": page}
     keys |= {"dtype": "float32", "window": window, "causal": causal}
     keys["lengths"] = "equal" if lengths is None else "uniform"
     k = torch.where(v.isnan() & (S == 1), NAN, 1.0)
     lengths, table = (x and torch.tensor(x, dtype=torch.int32) for x in (lengths, table))
-    inputs = (torch.zeros(B, S, 2, 4), k, v, C - S, None, 0.5, lengths, table, (window, causal))
+    inputs = (torch.zeros(B, S, H, 4), k, v, C - S, None, 0.5, lengths, table, (window, causal))
     sdpa = runner("sdpa")
     interface = sdpa.variant_set.interface
     inputs = inputs[: len(interface.call_inputs(interface.complete(keys)))]
-    wanted = torch.tensor(expected, dtype=torch.float32).view(B, S, 1, 1).expand(B, S, 2, 4)
+    wanted = torch.tensor(expected, dtype=torch.float32).view(B, S, 1, 1).expand(B, S, H, 4)
     defined = attention(*inputs[:4], 0.5, torch.float32, lengths, table, window, causal)
     for name, output in [("reference", defined), *sdpa.outputs(keys, inputs)]:
         torch.testing.assert_close(
@@ -39,8 +39,9 @@ def expect(v, expected, S=1, C=None, lengths=None, table=None, window=0, causal=
         )
 
 
-def test_a_later_nan_or_infinity_in_v_reaches_no_earlier_query():
-    expect(column([1, 2, 3, torch.inf, NAN], 1, 5), [[1.5, 2, torch.inf, NAN]], S=4)
+@pytest.mark.parametrize("H", [2, 3])  # Three heads put two queries in a tile of four rows.
+def test_a_later_nan_or_infinity_in_v_reaches_no_earlier_query(H):
+    expect(column([1, 2, 3, torch.inf, NAN], 1, 5), [[1.5, 2, torch.inf, NAN]], S=4, H=H)
 
 
 @served
