@@ -3,36 +3,18 @@
 import math
 import random
 import re
-import subprocess
-from functools import cache
 
 import pytest
-import triton
 
-from wavebench import Unsupported, ops
-from wavebench.codegen.artifacts.cache import CachingCompiler
-from wavebench.codegen.plan.targets import target_for
-from wavebench.codegen.variant_set import VariantSet
+from support.sm90_code import H100, disassembly, kernels_of
+from wavebench import Unsupported
 
-H100 = target_for("sm_90")
 WAIT = r"WARPGROUP\.DEPBAR\.LE gsb0, (\w+)"
-
-
-@cache
-def kernels_of(op):
-    folder = ops.benchmarks()[op].parent
-    return VariantSet([folder / "interface.yaml", folder / "kernels.yaml"])
 
 
 def dispatch_of(op, variant, **keys):
     (dispatch,) = kernels_of(op).plan(variant, keys, H100).dispatches
     return dispatch
-
-
-def disassembly(dispatch, tmp_path):
-    (tmp_path / "k.cubin").write_bytes(CachingCompiler().get(dispatch.kernel, H100).code)
-    command = [triton.knobs.nvidia.nvdisasm.path, tmp_path / "k.cubin"]
-    return subprocess.check_output(command, text=True)
 
 
 def test_no_product_is_in_flight_when_triton_reuses_its_registers(tmp_path):
