@@ -12,6 +12,13 @@ variants:
         warps: 8
         grid: max(words // BLOCK, 1)
     align: {data: 16, words: 16}
+  unpin:
+    when: backend == 'cuda' and arch != 'sm_75'
+    let: {BLOCK: 8192}
+    dispatches:
+      - {name: pin, template: probes.py.jinja, entry: wavebench_pin, warps: 8, grid: words // BLOCK}
+      - {name: unpin, template: probes.py.jinja, entry: wavebench_unpin, warps: 8, grid: words // BLOCK}
+    align: {data: 16}
   end:
     dispatches: [{template: probes.py.jinja, entry: wavebench_end, grid: 1, warps: 1}]
   lanes:

@@ -5,6 +5,8 @@
 - clock: the GPU's nanosecond counter, read inside the kernel from its first program's start to its
   last one's end, plus what starting and ending any kernel costs. That cost is the events' reading
   of a kernel that loads nothing, less the counter's.
+- evict_last: the harness's time for the same loads marked `evict_last`. Were it less, they would
+  have outlasted the eviction.
 """
 
 import argparse
@@ -30,10 +32,10 @@ Step = Callable[[], object]
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def read_all(x: tl.tensor, clocks: tl.tensor, BLOCK: tl.constexpr) -> None:
+def read_all(x: tl.tensor, clocks: tl.tensor, BLOCK: tl.constexpr, POLICY: tl.constexpr) -> None:
     start = tl.extra.cuda.globaltimer()
     if BLOCK > 0:
-        values = tl.load(x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK))
+        values = tl.load(x + tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), eviction_policy=POLICY)
         tl.store(x, 0, tl.min(values) < 0)  # Never true, but the loads must happen.
     tl.store(clocks + 2 * tl.program_id(0), start)
     tl.store(clocks + 2 * tl.program_id(0) + 1, tl.extra.cuda.globaltimer())
@@ -63,10 +65,11 @@ def measure(device: GpuDevice, megabytes: float) -> dict[str, float]:
     x = torch.rand(programs * BLOCK, device="cuda")
     clocks = torch.zeros(programs, 2, dtype=torch.int64, device="cuda")
 
-    def kernel() -> None:
-        read_all[(programs,)](x, clocks, BLOCK if megabytes else 0, num_warps=8)
+    def kernel(policy: str = "") -> None:
+        read_all[(programs,)](x, clocks, BLOCK if megabytes else 0, policy, num_warps=8)
 
     kernel()
+    kernel("evict_last")
     evict, _, end = device.graphs.markers()
     present, absent = by_events(evict, kernel, end), by_events(evict, end)
     events = statistics.median(present() - absent() for _ in range(7))
@@ -75,11 +78,15 @@ def measure(device: GpuDevice, megabytes: float) -> dict[str, float]:
     for _ in range(REPEATS):
         submission.run()
         inside.append(int(clocks[:, 1].max() - clocks[:, 0].min()) / 1e3)
+    keeping = device.graphs.record(kernel, [["evict_last"]], lambda: None, True, replayable=True)
     with device.graphs.stopwatch() as stopwatch:
+        stopwatch.replay(keeping, REPEATS)
         stopwatch.replay(submission, REPEATS)
+    evict_last, harness = map(statistics.median, timeline.spans(stopwatch.readings, 1))
     return {
         "megabytes": megabytes,
-        "harness_us": statistics.median(timeline.spans(stopwatch.readings, 1)[0]),
+        "harness_us": harness,
+        "evict_last_us": evict_last,
         "events_us": events,
         "inside_us": statistics.median(inside),
         "do_bench_us": triton.testing.do_bench(kernel, return_mode="median") * 1e3,
@@ -95,9 +102,9 @@ def main() -> None:
     start_and_end = rows[0]["events_us"] - rows[0]["inside_us"]
     for row in rows:
         row["clock_us"] = row["inside_us"] + start_and_end
-    print("".join(f"{name:>13}" for name in rows[0]))
+    print("".join(f"{name:>15}" for name in rows[0]))
     for row in rows:
-        print("".join(f"{value:13.3f}" for value in row.values()))
+        print("".join(f"{value:15.3f}" for value in row.values()))
     if output:
         write_atomically(output, json.dumps({"runtime": device.describe(), "rows": rows}, indent=1))
 

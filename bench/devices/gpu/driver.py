@@ -12,6 +12,8 @@ from wavebench.codegen.plan.binary import Binary
 _MAX_DYNAMIC_SHARED = 8  # CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 _LARGE_CLUSTERS = 14  # CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
 _L2_FETCH = 5  # CU_LIMIT_MAX_L2_FETCH_GRANULARITY
+_PERSISTING_L2 = 6  # CU_LIMIT_PERSISTING_L2_CACHE_SIZE
+_UNSUPPORTED = (215, 801)  # CUDA_ERROR_UNSUPPORTED_LIMIT and CUDA_ERROR_NOT_SUPPORTED
 _HIP = "libamdhip64.so"
 
 
@@ -77,6 +79,13 @@ class Driver:
     def set_l2_fetch(self, size: int) -> None:
         limit = self.bind("cuCtxSetLimit", c_int, c_size_t)
         self.check(limit(_L2_FETCH, size), "setting L2's fetch size")
+
+    def persisting_l2(self) -> int:
+        """The bytes of L2 set aside for persisting lines: 0 on a GPU or MIG slice that has none."""
+        size, get = c_size_t(), self.bind("cuCtxGetLimit", POINTER(c_size_t), c_int)
+        if (code := get(byref(size), _PERSISTING_L2)) not in _UNSUPPORTED:
+            self.check(code, "reading the size of persisting L2")
+        return size.value
 
     def check(self, code: int, doing: str) -> None:
         if code == 0:

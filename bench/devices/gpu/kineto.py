@@ -4,7 +4,7 @@ import contextlib
 import json
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -53,12 +53,14 @@ def split_at_markers(activities: Iterable[Activity]) -> list[Replay]:
 
 
 class ProfilerStopwatch:
-    def __init__(self) -> None:
+    def __init__(self, before: Callable[[], object] = lambda: None) -> None:
+        self._before = before
         self.readings: list[list[Replay]] = []
         self._launched = 0
         self._ranges: list[tuple[int, int]] = []
 
     def replay(self, submission: Any, times: int) -> None:
+        self._before()
         first = self._launched
         for _ in range(times):
             submission.enqueue()
@@ -101,8 +103,9 @@ def record_activities() -> Iterator[list[Activity]]:
 
 
 @contextlib.contextmanager
-def stopwatch() -> Iterator[ProfilerStopwatch]:
-    watch = ProfilerStopwatch()
+def stopwatch(before: Callable[[], object] = lambda: None) -> Iterator[ProfilerStopwatch]:
+    """`before` is called ahead of each group of replays."""
+    watch = ProfilerStopwatch(before)
     with record_activities() as activities:
         yield watch
     watch.read(activities)

@@ -12,6 +12,7 @@ from wavebench.bench.devices.device import NotReplayable, Program, Stopwatch, Su
 from wavebench.bench.devices.gpu import kineto, rocm
 from wavebench.bench.devices.gpu.launcher import gpu_target
 from wavebench.bench.devices.gpu.nvml import Monitor
+from wavebench.bench.devices.gpu.persisting_l2 import unpinning
 from wavebench.bench.devices.gpu.probes import MIB, probe, random_words
 from wavebench.bench.operators.contract import Function
 
@@ -55,7 +56,6 @@ class GraphTimer(Timer):
         if torch.version.hip:
             self.cache_bytes += rocm.infinity_cache_bytes(gpu_target(device.index).arch)
         self.eviction_bytes = -(-self.cache_bytes * 5 // 2 // MIB) * MIB
-        self._markers: tuple[Function, Function, Function] | None = None
 
     @cached_property
     def tracer(self) -> str:
@@ -95,17 +95,26 @@ class GraphTimer(Timer):
 
     def markers(self) -> tuple[Function, Function, Function]:
         """Launch the start marker with the eviction, the start marker alone, and the end marker."""
-        if self._markers is None:
-            data = random_words(self._device, self.eviction_bytes)
-            evict = probe(self._device, "begin", data.numel())
-            begin, end = probe(self._device, "begin", 0), probe(self._device, "end", 0)
-            self._markers = (lambda: evict(data), lambda: begin(data), lambda: end(data))
-            with kineto.record_activities():  # Graphs made before the first profile are not traced.
-                end(data)
-        return self._markers
+        data, read_all, begin, end = self._probes
+        unpin = unpinning(data)
+
+        def evict() -> None:
+            unpin()
+            read_all(data)
+
+        return evict, lambda: begin(data), lambda: end(data)
+
+    @cached_property
+    def _probes(self) -> tuple[torch.Tensor, Function, Function, Function]:
+        data = random_words(self._device, self.eviction_bytes)
+        begin, end = probe(self._device, "begin", 0), probe(self._device, "end", 0)
+        with kineto.record_activities():  # Graphs made before the first profile are not traced.
+            end(data)
+        return data, probe(self._device, "begin", data.numel()), begin, end
 
     def stopwatch(self) -> AbstractContextManager[Stopwatch]:
-        return kineto.stopwatch()
+        # So that a warm row does not find the lines that another row left persisting.
+        return kineto.stopwatch(before=unpinning(self._probes[0]))
 
     def throttle_reasons(self) -> list[str]:
         return self._monitor.throttle_reasons()
