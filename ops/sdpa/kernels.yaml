@@ -170,8 +170,11 @@ variants:
     where: warps * stages == 8
     when: backend == 'cuda' and arch != 'sm_75'
     let:
-      fill: 3 if ragged and B >= 8 else 1  # blocks for each multiprocessor
-      wanted: max(fill * units // teams, B // 2 if ragged else 1, 1)
+      fill: >-  # blocks for each two multiprocessors
+        2 if not ragged or B < 8 else 3 if teams < 8 else 5 if warps == 4 and 64 < D <= 128 else 6
+      wanted: max(fill * units // 2 // teams, B // 2 if ragged else 1, 1)
+      # The keys to prefetch: 32 KB for each multiprocessor.
+      lead: min(capacity, 256, 8192 * units // (B * Hkv * D)) if ragged and not window else 0
       splits: clamp(wanted // B, 1, cdiv(reach, 16 * warps * stages))
       pieces: wanted + B if ragged else B * splits
     scratch:
@@ -322,6 +325,7 @@ variants:
 # Measured on an H100. Another arch, type or head passes over the variants that do not take it.
 auto:
   # Unequal lengths are shared out on the device.
+  - {when: [ragged, B > 1, S * G <= 8, 8 <= Hkv <= 16], use: balanced_4x2}
   - {when: [ragged, B > 1, S * G <= 32, 64 < D <= 128], use: balanced_8x1}
   - {when: [ragged, B > 1, S * G <= 32], use: balanced_4x2}
   - {when: [ragged, S * G <= 64, row_blocks > 20, reach > 1024], use: hopper_split4}

@@ -61,6 +61,12 @@ def test_decodes_of_any_shape(seed):
     runner("sdpa").expect_reference(keys | {"window": choose([0, 0, 290])}, glob=DECODES)
 
 
+@pytest.mark.parametrize(("Hkv", "D", "C"), [(1, 80, 30), (2, 64, 3000), (8, 128, 700)])
+def test_many_sequences_of_unequal_lengths(Hkv, D, C):
+    keys = {"B": 37, "C": C, "H": 3 * Hkv, "Hkv": Hkv, "D": D, "lengths": "uniform"}
+    runner("sdpa").expect_reference(keys, glob="balanced_*")
+
+
 @pytest.mark.parametrize("glob", [DECODES, "hopper_grid*"])
 def test_shared_out_keys_keep_each_fault_to_the_queries_that_see_it(glob):
     """The sequences are empty, sound, ended by a NaN in V, and in a page outside the pool."""
