@@ -86,7 +86,7 @@ def parse_stored(data: object, kind: type[T], place: str, format: str, version: 
 
 def convert(data: object, kind: type[T], place: str) -> T:
     """JSON data as a Record, or any type that msgspec takes. A refusal says where and why."""
-    _check_values(data, place, "", 0)
+    _check_values(data, place)
     try:
         return msgspec.convert(_arranged(data, _type_info(kind)), kind)
     except msgspec.ValidationError as error:
@@ -129,22 +129,27 @@ def _arranged(data: Any, info: inspect.Type) -> Any:
     return data
 
 
-def _check_values(value: Any, place: str, path: str, depth: int) -> None:
+def _check_values(value: Any, place: str, steps: tuple[str | int, ...] = ()) -> None:
     """Python's parser lets through what could be neither printed nor written again."""
-    if depth > _DEEPEST:
-        raise _refusal(place, path, f"is nested more than {_DEEPEST} deep")
-    if isinstance(value, dict):
+    if len(steps) > _DEEPEST:
+        raise _refusal(place, _path(steps), f"is nested more than {_DEEPEST} deep")
+    if isinstance(value, str):
+        if not value.isascii() and value.encode(errors="replace").decode() != value:
+            raise _refusal(place, _path(steps), "has text with half of a surrogate pair")
+    elif isinstance(value, dict):
         for key, item in value.items():
-            _check_values(key, place, path, depth)
-            _check_values(item, place, f"{path}.{json.dumps(str(key))[1:-1]}", depth + 1)
+            _check_values(key, place, steps)
+            _check_values(item, place, (*steps, str(key)))
     elif isinstance(value, list):
         for number, item in enumerate(value):
             if type(item) is not float or not math.isfinite(item):
-                _check_values(item, place, f"{path}[{number}]", depth + 1)
+                _check_values(item, place, (*steps, number))
     elif isinstance(value, float) and not math.isfinite(value):
-        raise _refusal(place, path, f"{json.dumps(value)} is not a finite number")
-    elif isinstance(value, str) and value.encode(errors="replace").decode() != value:
-        raise _refusal(place, path, "has text with half of a surrogate pair")
+        raise _refusal(place, _path(steps), f"{json.dumps(value)} is not a finite number")
+
+
+def _path(steps: tuple[str | int, ...]) -> str:
+    return "".join(f"[{s}]" if isinstance(s, int) else f".{json.dumps(s)[1:-1]}" for s in steps)
 
 
 def _in_words(cause: str, data: Any, path: str) -> str:

@@ -47,7 +47,7 @@ class Table:
 
     def extend(self, rows: list[Any]) -> None:
         if rows:
-            records = np.array(rows, self._type)
+            records = np.fromiter(rows, self._type, len(rows))
             self.extend_columns(**{name: records[name] for name in self._files})
 
     def extend_columns(self, **columns: np.ndarray) -> None:

@@ -12,16 +12,17 @@ NULL = Raw(b"null")
 
 
 class Arguments(msgspec.Struct, gc=False, frozen=True):
+    # In the order that recent PyTorch writes them, which decodes fastest.
     external: Id | None = field(default=None, name="External id")
-    old_external: Id | None = field(default=None, name="external id")
-    correlation: Id | None = None
-    device: Any = None  # An op's keyword arguments are filed here too.
-    stream: Any = None
-    dims: Raw = field(default=NULL, name="Input Dims")
-    old_dims: Raw = field(default=NULL, name="Input dims")
+    concrete: Raw = field(default=NULL, name="Concrete Inputs")
     types: Raw = field(default=NULL, name="Input type")
     strides: Raw = field(default=NULL, name="Input Strides")
-    concrete: Raw = field(default=NULL, name="Concrete Inputs")
+    dims: Raw = field(default=NULL, name="Input Dims")
+    device: Any = None  # An op's keyword arguments are filed here too.
+    stream: Any = None
+    correlation: Id | None = None
+    old_external: Id | None = field(default=None, name="external id")
+    old_dims: Raw = field(default=NULL, name="Input dims")
     wavebench: Any = None
     name: Any = None  # of a process
     # rocprof v1's

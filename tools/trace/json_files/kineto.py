@@ -30,6 +30,7 @@ _ROLES = {
     "none": "uncategorised",
 }
 _STEP = "ProfilerStep#"
+_AUTOGRAD_OR_STEP = ("autograd::engine", "torch::autograd", _STEP)
 
 
 class Device(msgspec.Struct):
@@ -169,7 +170,7 @@ class KinetoReader:
         for event in events:
             args, name = event.args or NO_ARGUMENTS, str(event.name)
             thread = threads[event.pid, event.tid]
-            if name.startswith(("autograd::engine", "torch::autograd", _STEP)):
+            if name.startswith(_AUTOGRAD_OR_STEP):
                 if name.startswith(_STEP):
                     steps.append(event)
                     continue
