@@ -72,9 +72,7 @@ class Driver:
 
     def l2_fetch(self) -> int:
         """The bytes that a miss in L2 fetches, in CUDA's current context."""
-        size, get = c_size_t(), self.bind("cuCtxGetLimit", POINTER(c_size_t), c_int)
-        self.check(get(byref(size), _L2_FETCH), "reading L2's fetch size")
-        return size.value
+        return self._limit(_L2_FETCH, "reading L2's fetch size")
 
     def set_l2_fetch(self, size: int) -> None:
         limit = self.bind("cuCtxSetLimit", c_int, c_size_t)
@@ -82,9 +80,12 @@ class Driver:
 
     def persisting_l2(self) -> int:
         """The bytes of L2 set aside for persisting lines: 0 on a GPU or MIG slice that has none."""
+        return self._limit(_PERSISTING_L2, "reading the size of persisting L2", _UNSUPPORTED)
+
+    def _limit(self, limit: int, doing: str, zero_on: tuple[int, ...] = ()) -> int:
         size, get = c_size_t(), self.bind("cuCtxGetLimit", POINTER(c_size_t), c_int)
-        if (code := get(byref(size), _PERSISTING_L2)) not in _UNSUPPORTED:
-            self.check(code, "reading the size of persisting L2")
+        if (code := get(byref(size), limit)) not in zero_on:
+            self.check(code, doing)
         return size.value
 
     def check(self, code: int, doing: str) -> None:
